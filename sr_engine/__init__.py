@@ -1,0 +1,1 @@
+"""The super-resolution engine: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Decoding, encoding, colour and resampling."""

@@ -1,0 +1,95 @@
+"""The one type for a decoded image."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
+from sr_engine.imaging.colour import convert_profile, luma, profile_space
+from sr_engine.imaging.resample import resize
+
+Samples = NDArray[np.uint8] | NDArray[np.uint16]
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Upright pixels with what is needed to write them back faithfully.
+
+    Methods see only `levels()` and answer through `with_levels()`, so none of them deals with
+    orientation, grey, alpha, profiles or bit depth.
+    """
+
+    colour: Samples
+    """(H, W) grey or (H, W, 3) RGB, in 8 or 16 bits, with the file's orientation applied."""
+    alpha: Samples | None = None
+    """(H, W) opacity of the same dtype, not multiplied into the colour."""
+    profile: bytes | None = None
+    """The ICC profile of `colour`; none means sRGB."""
+    lossy: bool = False
+    """Whether the file's compression may have left artefacts."""
+    frames: int = 1
+    """How many frames or pages the file has. These pixels are the first."""
+
+    @property
+    def size(self) -> Size:
+        return size_of(self.colour)
+
+    @property
+    def bit_depth(self) -> int:
+        return 8 * self.colour.itemsize
+
+    def levels(self) -> Floats:
+        """(H, W, 3) float32 from 0 to 255, in the image's own profile.
+
+        Hidden pixels take the colour of visible ones nearby, so that they leave no fringe.
+        """
+        levels = self._to_levels(self.colour)
+        if levels.ndim == 2:
+            levels = cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB)
+        if self.alpha is not None and self.alpha.any() and not self.alpha.all():
+            levels = _fill_hidden(levels, (self.alpha > 0).astype(np.float32))
+        return levels
+
+    def rgb(self, profile: bytes | None = None) -> Bytes:
+        """(H, W, 3) uint8, converted to `profile` (sRGB by default)."""
+        plain = self.colour.ndim == 3 and self.bit_depth == 8 and self.alpha is None
+        pixels = np.asarray(self.colour, np.uint8) if plain else to_bytes(self.levels())
+        source, target = (p if profile_space(p) == "RGB" else None for p in (self.profile, profile))
+        if source == target:
+            return pixels
+        return np.array(convert_profile(PIL.Image.fromarray(pixels), source, target))
+
+    def with_levels(self, levels: Floats) -> Self:
+        """This image with new pixels of any size, in the form that `levels()` returns."""
+        alpha = self.alpha
+        if alpha is not None:
+            alpha = self._to_samples(resize(self._to_levels(alpha), size_of(levels)))
+        colour = self._to_samples(luma(levels) if self.colour.ndim == 2 else levels)
+        return replace(self, colour=colour, alpha=alpha, lossy=False, frames=1)
+
+    def _to_levels(self, samples: Samples) -> Floats:
+        levels = samples.astype(np.float32)
+        return levels if self.bit_depth == 8 else levels / np.float32(257)
+
+    def _to_samples(self, levels: Floats) -> Samples:
+        if self.bit_depth == 8:
+            return to_bytes(levels)
+        return np.clip(np.rint(levels * 257), 0, 65535).astype(np.uint16)
+
+
+def _fill_hidden(levels: Floats, visible: Floats) -> Floats:
+    """Fill from ever smaller averages of the visible pixels."""
+    if visible.all():
+        return levels
+    height, width = visible.shape
+    half = ((width + 1) // 2, (height + 1) // 2)
+    cover = cv2.resize(visible, half, interpolation=cv2.INTER_AREA)
+    total = cv2.resize(levels * visible[..., None], half, interpolation=cv2.INTER_AREA)
+    coarse = _fill_hidden(
+        total / np.maximum(cover, 1e-6)[..., None], (cover > 0).astype(np.float32)
+    )
+    return np.where(visible[..., None] > 0, levels, cv2.resize(coarse, (width, height)))

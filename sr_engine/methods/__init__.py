@@ -1,0 +1,1 @@
+"""The ways to enlarge a photo."""

@@ -1,0 +1,94 @@
+"""How test inputs are made from full-size photos, and how results are scored against them."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from sr_engine.arrays import Bytes, size_of, to_bytes
+from sr_engine.errors import ImageError
+from sr_engine.imaging.decode import decode
+from sr_engine.imaging.encode import encode_jpeg
+from sr_engine.imaging.image import Image
+from sr_engine.imaging.resample import resize
+from sr_engine.methods.bicubic import bicubic
+
+_Luma = NDArray[np.float64]
+_SSIM_WINDOW = 11
+_PERFECT_DB = 100.0  # keeps the means, and the JSON, finite
+
+
+@dataclass(frozen=True)
+class Score:
+    psnr: float
+    """On luma, in dB, without the outer `scale` pixels."""
+    ssim: float
+    gain: float
+    """PSNR above that of bicubic enlargement."""
+    detail: float
+    """Strength of what the input is too small to hold, as a share of the truth's."""
+    consistency: float
+    """PSNR of the result, shrunk again, against the input."""
+
+
+def make_test_pair(photo: Bytes, scale: int, *, thumbnail: bool = False) -> tuple[Image, Bytes]:
+    """A small input and its truth, which is the photo cropped to a multiple of the scale.
+
+    A clean input is shrunk with the bicubic filter. A thumbnail takes Lanczos and JPEG quality 80.
+    """
+    height, width = (side // scale for side in size_of(photo))
+    if (min(height, width) - 2) * scale < _SSIM_WINDOW:
+        raise ImageError(f"too small to score at {scale}x")
+    truth = photo[: height * scale, : width * scale]
+    kernel = PIL.Image.Resampling.LANCZOS if thumbnail else PIL.Image.Resampling.BICUBIC
+    small = np.array(PIL.Image.fromarray(truth).resize((width, height), kernel))
+    return decode(encode_jpeg(small, quality=80)) if thumbnail else Image(small), truth
+
+
+def score(result: Bytes, truth: Bytes, small: Image) -> Score:
+    """Score 8-bit RGB enlarged from `small`."""
+    scale = len(truth) // small.size[0]
+    inner = np.s_[scale:-scale, scale:-scale]
+    ours, true = _luma(result), _luma(truth)
+    baseline = _luma(bicubic(small, size_of(truth)).rgb())
+    fine, true_fine = (np.mean(_fine_detail(image, scale)[inner] ** 2) for image in (ours, true))
+    fidelity = psnr(ours[inner], true[inner])
+    return Score(
+        psnr=fidelity,
+        ssim=ssim(ours[inner], true[inner]),
+        gain=fidelity - psnr(baseline[inner], true[inner]),
+        detail=float(np.sqrt(fine / max(true_fine, 1e-6))),
+        consistency=psnr(_luma(to_bytes(resize(result, small.size))), _luma(small.rgb())),
+    )
+
+
+def psnr(first: _Luma, second: _Luma) -> float:
+    error = np.mean((first - second) ** 2) / 255**2
+    return float(-10 * np.log10(max(error, 10 ** (-_PERFECT_DB / 10))))
+
+
+def ssim(first: _Luma, second: _Luma) -> float:
+    """Wang et al. 2004: an 11 x 11 Gaussian window of sigma 1.5, and population covariance."""
+
+    def mean(values: _Luma) -> _Luma:
+        edge = _SSIM_WINDOW // 2
+        return cv2.GaussianBlur(values, (_SSIM_WINDOW,) * 2, 1.5)[edge:-edge, edge:-edge]
+
+    a, b = mean(first), mean(second)
+    variances = mean(first**2 + second**2) - a**2 - b**2
+    covariance = mean(first * second) - a * b
+    c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+    brightness = (2 * a * b + c1) / (a**2 + b**2 + c1)
+    return float(np.mean(brightness * (2 * covariance + c2) / (variances + c2)))
+
+
+def _luma(rgb: Bytes) -> _Luma:
+    return 16 + rgb @ np.array([65.481, 128.553, 24.966]) / 255
+
+
+def _fine_detail(image: _Luma, scale: int) -> _Luma:
+    height, width = size_of(image)
+    small = resize(image.astype(np.float32), (height // scale, width // scale), "lanczos")
+    return image - resize(small, (height, width), "lanczos")

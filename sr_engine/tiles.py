@@ -1,0 +1,52 @@
+"""Cut an image into overlapping tiles, so that memory does not grow with its size."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+
+from sr_engine.arrays import Size
+
+Window = tuple[slice, slice]
+_Span = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A tile and its margin. Each window can be had for a copy of the image `scale` times larger."""
+
+    inner: tuple[_Span, _Span]
+    outer: tuple[_Span, _Span]
+
+    def padded(self, scale: int = 1) -> Window:
+        """The tile and its margin, in the image."""
+        return _window(self.outer, (0, 0), scale)
+
+    def own(self, scale: int = 1) -> Window:
+        """The tile alone, in the image."""
+        return _window(self.inner, (0, 0), scale)
+
+    def within(self, scale: int = 1) -> Window:
+        """The tile alone, in the padded tile."""
+        return _window(self.inner, (self.outer[0][0], self.outer[1][0]), scale)
+
+
+def tiles(size: Size, side: int, margin: int) -> Iterator[Tile]:
+    """Near-equal tiles of at most `side` pixels that cover the image once."""
+    cuts = (np.linspace(0, n, math.ceil(n / side) + 1).astype(int).tolist() for n in size)
+    for rows, columns in product(*map(pairwise, cuts)):
+        padded_rows, padded_columns = (
+            (max(start - margin, 0), min(stop + margin, n))
+            for (start, stop), n in zip((rows, columns), size, strict=True)
+        )
+        yield Tile((rows, columns), (padded_rows, padded_columns))
+
+
+def _window(spans: tuple[_Span, _Span], origin: tuple[int, int], scale: int) -> Window:
+    rows, columns = (
+        slice((start - zero) * scale, (stop - zero) * scale)
+        for (start, stop), zero in zip(spans, origin, strict=True)
+    )
+    return rows, columns
