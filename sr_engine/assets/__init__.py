@@ -1,0 +1,40 @@
+"""Trained weights and vocabularies. `training/` rebuilds every file here."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sr_engine.arrays import Floats
+from sr_engine.compute import CORES
+
+FOLDER = Path(__file__).parent
+
+
+@cache
+def arrays(name: str) -> dict[str, NDArray[Any]]:
+    with np.load(FOLDER / name) as archive:
+        return dict(archive)
+
+
+def digest(name: str) -> str:
+    return hashlib.sha256((FOLDER / name).read_bytes()).hexdigest()[:16]
+
+
+def run_network(name: str, planes: Floats) -> Floats:
+    """Apply a shipped network to (channels, height, width) planes."""
+    batch = np.ascontiguousarray(planes[None], np.float32)
+    return _session(name).run(None, {"input": batch})[0][0]
+
+
+@cache
+def _session(name: str) -> Any:
+    import onnxruntime  # slow to import, and indexing does without it
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = CORES
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(FOLDER / name, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,1 @@
+"""Rebuilds the weights and vocabularies in `sr_engine/assets`."""

@@ -1,0 +1,51 @@
+"""Shrink photos in the many ways that real thumbnails were made."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageFilter
+
+from sr_engine.arrays import Bytes
+
+_KERNELS = {
+    Image.Resampling.LANCZOS: 0.45,
+    Image.Resampling.BICUBIC: 0.25,
+    Image.Resampling.BILINEAR: 0.1,
+    Image.Resampling.BOX: 0.12,
+    Image.Resampling.HAMMING: 0.06,
+    Image.Resampling.NEAREST: 0.02,
+}
+_LOSSY_SHARE = 0.4
+_BICUBIC_SHARE_OF_LOSSLESS = 0.8
+_RESAVED_SHARE = 0.08
+
+
+def degrade(photo: Bytes, scale: int, rng: np.random.Generator) -> tuple[Bytes, bool]:
+    """A small copy of an RGB photo, and whether its file would say that it is lossy."""
+    image = Image.fromarray(photo)
+    size = (image.width // scale, image.height // scale)
+    if rng.random() < _LOSSY_SHARE:
+        # Some compressed thumbnails were saved again as PNG, so the flag may not be trusted blindly.
+        return np.asarray(_compress(_shrink(image, size, rng), rng)), rng.random() > _RESAVED_SHARE
+    if rng.random() < _BICUBIC_SHARE_OF_LOSSLESS:
+        return np.asarray(image.resize(size, Image.Resampling.BICUBIC)), False
+    return np.asarray(_shrink(image, size, rng)), False
+
+
+def _shrink(image: Image.Image, size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
+    kernel = list(_KERNELS)[rng.choice(len(_KERNELS), p=list(_KERNELS.values()))]
+    small = image.resize(size, kernel)
+    if rng.random() < 0.2:
+        radius, percent = rng.uniform(0.4, 1.0), int(rng.integers(20, 90))
+        small = small.filter(ImageFilter.UnsharpMask(radius, percent, threshold=0))
+    return small
+
+
+def _compress(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    file = io.BytesIO()
+    quality = int(rng.triangular(45, 85, 98))
+    if rng.random() < 0.2:
+        image.save(file, "WEBP", quality=quality, method=2)
+    else:
+        image.save(file, "JPEG", quality=quality, subsampling=0 if rng.random() < 0.25 else 2)
+    return Image.open(file).convert("RGB")

@@ -1,0 +1,84 @@
+"""The training loop that the small convolutional networks share."""
+
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import nn
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation)
+        self.second = nn.Conv2d(width, width, 3, padding=1)
+        self.second.weight.data *= 0.3
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        change: torch.Tensor = self.second(self.first(features).relu())
+        return features + change
+
+
+def fit(
+    network: nn.Module, batch_loss: Callable[[], torch.Tensor], steps: int, save: Callable[[], None]
+) -> None:
+    """Minimise `batch_loss`, calling `save` now and then and at the end.
+
+    Residual blocks take orthogonalised momentum steps (Muon), which get further than Adam's in the
+    few thousand steps that a CPU affords.
+    """
+    hidden = [
+        conv.weight
+        for block in network.modules()
+        if isinstance(block, Residual)
+        for conv in (block.first, block.second)
+    ]
+    others = [p for p in network.parameters() if all(p is not weight for weight in hidden)]
+    adam = torch.optim.Adam(others, betas=(0.9, 0.99))
+    momentum = torch.zeros(len(hidden), *hidden[0].flatten(1).shape)
+    started, running = time.monotonic(), 0.0
+    for step in range(1, steps + 1):
+        pace = min(step / 100, 1.0, 0.005 + 1.25 * (1 - step / steps))
+        network.zero_grad()
+        loss = batch_loss()
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        adam.param_groups[0]["lr"] = 1e-3 * pace
+        adam.step()
+        _muon_step(hidden, momentum, 6e-3 * pace)
+        running += loss.item()
+        if step % 500 == 0 or step == steps:
+            minutes, mean = (time.monotonic() - started) / 60, running / ((step - 1) % 500 + 1)
+            print(f"step {step}/{steps}  loss {mean:.4f}  {minutes:.1f} min", file=sys.stderr)
+            running = 0.0
+            save()
+
+
+@torch.no_grad()
+def _muon_step(weights: list[torch.Tensor], momentum: torch.Tensor, rate: float) -> None:
+    gradient = torch.stack([w.grad.flatten(1) for w in weights if w.grad is not None])
+    momentum.lerp_(gradient, 0.05)
+    update = gradient.lerp(momentum, 0.95)
+    update = (update / (update.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16()
+    for _ in range(5):  # Newton-Schulz iteration towards the nearest orthogonal matrix
+        gram = update @ update.mT
+        update = 3.4445 * update + (-4.775 * gram + 2.0315 * gram @ gram) @ update
+    for weight, change in zip(weights, update, strict=True):
+        weight.mul_(1 - 0.02 * rate).sub_(change.reshape(weight.shape), alpha=rate)
+
+
+def export(network: nn.Module, channels: int, path: Path) -> None:
+    """Write a network from `input` to `output`, both NCHW of any size, as ONNX."""
+    axes = {0: "batch", 2: "height", 3: "width"}
+    torch.onnx.export(
+        network,
+        (torch.zeros(1, channels, 16, 16),),
+        path,
+        input_names=["input"],
+        output_names=["output"],
+        dynamic_axes={"input": axes, "output": {0: "batch", 2: "rows", 3: "columns"}},
+        opset_version=17,
+        dynamo=False,
+    )

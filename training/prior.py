@@ -1,0 +1,78 @@
+"""Train the single-image prior: a small residual network that enlarges four times."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from sr_engine.arrays import Bytes
+from training.degrade import degrade
+from training.optimise import Residual, export, fit
+from training.photos import augment
+
+SCALE = 4
+WIDTH, BLOCKS = 48, 7
+PATCH, BATCH = 44, 12
+# Luma, then two colour differences at half weight, since the eye forgives colour errors.
+_OPPONENT = torch.tensor([[0.299, 0.587, 0.114], [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]])
+
+Pair = tuple[Bytes, Bytes, bool]
+
+
+class Prior(nn.Module):
+    """From RGB levels and a 0-or-1 "lossy" plane, to what cubic interpolation lacks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        last = nn.Conv2d(WIDTH, 3 * SCALE**2, 3, padding=1)
+        nn.init.zeros_(last.weight)
+        last.bias = nn.Parameter(torch.zeros(3 * SCALE**2))
+        blocks = [Residual(WIDTH) for _ in range(BLOCKS)]
+        self.layers = nn.Sequential(nn.Conv2d(4, WIDTH, 3, padding=1), *blocks, last)
+        self.centre = torch.tensor([128.0, 128.0, 128.0, 0.0]).view(4, 1, 1)
+        self.spread = torch.tensor([32.0, 32.0, 32.0, 1.0]).view(4, 1, 1)
+
+    def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        change = self.layers((planes - self.centre) / self.spread).float() * 8
+        return nn.functional.pixel_shuffle(change, SCALE)
+
+
+def train(photos: list[Bytes], out: Path, *, steps: int) -> None:
+    torch.manual_seed(0)
+    network = Prior()
+    pairs = _shuffled_pairs(photos, np.random.default_rng(0))
+
+    def batch_loss() -> torch.Tensor:
+        smalls, truths, lossy = zip(*(next(pairs) for _ in range(BATCH)), strict=True)
+        small, truth = (torch.from_numpy(np.stack(x)).permute(0, 3, 1, 2) for x in (smalls, truths))
+        flags = torch.tensor(lossy).view(-1, 1, 1, 1).expand(-1, 1, PATCH, PATCH)
+        planes = torch.cat([small, flags], 1).float().contiguous(memory_format=torch.channels_last)
+        with torch.autocast("cpu", torch.bfloat16):
+            change = network(planes)
+        cubic = nn.functional.interpolate(small.float(), scale_factor=SCALE, mode="bicubic")
+        error = (cubic + change - truth).permute(0, 2, 3, 1) @ _OPPONENT.T
+        # The root, taken per patch, keeps busy patches from drowning out quiet ones.
+        loss: torch.Tensor = (3 * error.square().mean((1, 2, 3)) + 1).sqrt().mean()
+        return loss
+
+    fit(network, batch_loss, steps, lambda: export(network, 4, out / "prior.onnx"))
+
+
+def _shuffled_pairs(photos: list[Bytes], rng: np.random.Generator) -> Iterator[Pair]:
+    while True:
+        chosen = rng.integers(len(photos), size=200)
+        pool = [pair for index in chosen for pair in _pairs(augment(photos[index], rng), rng)]
+        yield from (pool[index] for index in rng.permutation(len(pool)))
+
+
+def _pairs(photo: Bytes, rng: np.random.Generator) -> Iterator[Pair]:
+    """Patches of one photo; flat ones teach little and are mostly passed over."""
+    small, lossy = degrade(photo, SCALE, rng)
+    for _ in range(10):
+        y, x = (int(rng.integers(side - PATCH + 1)) for side in small.shape[:2])
+        patch = small[y : y + PATCH, x : x + PATCH]
+        if np.diff(patch[..., 1].astype(np.float32)).std() / 12 + 0.05 > rng.random():
+            truth = photo[SCALE * y : SCALE * (y + PATCH), SCALE * x : SCALE * (x + PATCH)]
+            yield patch, truth, bool(lossy)
