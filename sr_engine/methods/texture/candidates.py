@@ -1,0 +1,71 @@
+"""From chosen patches to the values that they propose for each pixel."""
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Floats, Ints, Size
+from sr_engine.compute import compiled
+from sr_engine.imaging.resample import blur
+from sr_engine.methods.texture.examples import PATCH, Atlas
+from sr_engine.methods.texture.tiling import STEP
+
+_HANN = (np.sin(np.pi * (np.arange(PATCH) + 0.5) / PATCH) ** 2).astype(np.float32)
+_MOST_GAIN = 4.0  # more would turn an example's noise into texture
+_FLAT = 0.9  # levels of local contrast under which a region is left clean
+_BUSY = 10.0  # and above which more contrast brings little more texture
+
+
+def structure(grey: Floats) -> tuple[Floats, Floats]:
+    """Where a twice-enlarged image is a coherent edge, 0 to 1, and how much texture it shows.
+
+    The texture's contrast is eroded, so that an edge lends none to the sky beside it.
+    """
+    dx, dy = (cv2.Scharr(grey, -1, *order, scale=1 / 32) for order in ((1, 0), (0, 1)))
+    xx, xy, yy = (blur(product, 2.5) for product in (dx * dx, dx * dy, dy * dy))
+    coherence = np.hypot(xx - yy, 2 * xy) / (xx + yy + 1)
+    edges = np.clip((coherence - 0.5) / 0.4, 0, 1)
+    fine = blur(np.abs(grey - blur(grey, 1.3)), 1.2)
+    contrast = blur(cv2.erode(fine, np.ones((5, 5), np.uint8)), 1.0)
+    return edges, contrast**3 / (contrast**2 + _FLAT**2) / (1 + contrast / _BUSY)
+
+
+def windows(size: Size) -> Floats:
+    """(4, H, W) Hann weights of the four patches over each pixel."""
+    rows, columns = (_HANN[np.add.outer([STEP, 0], np.arange(n)) % PATCH] for n in size)
+    return (rows[:, None, :, None] * columns[None, :, None, :]).reshape(4, *size)
+
+
+@compiled
+def propose(atlas: Atlas, chosen: Ints, strengths: Floats) -> Floats:
+    """The examples' fine detail as (4, H, W) on the padded grid; patches in a plane do not overlap.
+
+    Each patch has an RMS near 1, or the texture would come in blotches. One that is far fainter
+    than the strength it will be given stays under 1.
+    """
+    rows, columns = chosen.shape
+    planes = np.zeros((4, (rows + 1) * STEP, (columns + 1) * STEP), np.float32)
+    for i in range(rows):
+        for j in range(columns):
+            if chosen[i, j] < 0:
+                continue
+            patch = planes[
+                i % 2 * 2 + j % 2, i * STEP : i * STEP + PATCH, j * STEP : j * STEP + PATCH
+            ]
+            energy = 0.0
+            for y in range(PATCH):
+                for x in range(PATCH):
+                    at = chosen[i, j] + y * atlas.stride + x
+                    patch[y, x] = atlas.high[at] - atlas.low[at]
+                    energy += patch[y, x] ** 2 / PATCH**2
+            patch /= np.sqrt(energy + (strengths[i, j] / _MOST_GAIN) ** 2 + 1e-6)
+    return planes
+
+
+def steepen(grey: Floats, scale: float, amount: Floats) -> Floats:
+    """Sharpen an image enlarged `scale` times, within the range of values nearby, so with no halo.
+
+    The prior hedges on where an edge lies, which leaves it softer than a real one.
+    """
+    reach = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(0.5 * scale) + 1,) * 2)
+    sharper = grey + amount * (grey - blur(grey, 0.4 * scale))
+    return blur(np.clip(sharper, cv2.erode(grey, reach), cv2.dilate(grey, reach)), 0.07 * scale)

@@ -1,0 +1,113 @@
+"""Successive doublings, each a tiling followed by the final optimisation."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Bytes, Floats, Ints, Size, size_of
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import back_project, resize, scaled
+from sr_engine.methods.prior import prior
+from sr_engine.methods.texture import candidates
+from sr_engine.methods.texture.examples import PATCH, Atlas, Example, example_sizes, pack
+from sr_engine.methods.texture.optimise import Problem
+from sr_engine.methods.texture.tiling import STEP, grid_shape, pad_to_grid, tile
+
+# For each doubling: random candidates a patch (later ones mostly inherit theirs), and the
+# texture's RMS over the local contrast at full detail.
+_TRIES = (500, 60, 10)
+_STRENGTH = (6.6, 6.0, 4.2)
+_STEEPENING_ON_EDGES, _STEEPENING_ELSEWHERE = 0.5, 0.15  # times the scale
+_EDGE_MASK = 0.7  # the share of texture kept off a coherent edge
+_EDGE_SMOOTHNESS = 1.0
+
+
+def transfer_texture(
+    small: Floats,
+    size: Size,
+    labels: Bytes,
+    examples: Sequence[Example],
+    *,
+    detail: float,
+    lossy: bool = False,
+) -> tuple[Floats, list[float]]:
+    """Enlarge (H, W, 3) levels, segmented by `labels`, with the examples' texture over the prior.
+
+    `detail` runs from 0 (none) to 1. Also returns each example's share of the texture.
+    """
+    large = prior(small, size, lossy=lossy)
+    # Agreeing with a compressed input would bring its artefacts back.
+    target = resize(large, size_of(small)) if lossy else small
+    energies = np.zeros(len(examples), np.float32)
+    if examples and detail > 0:
+        soft = luma(large)
+        textured, energies = _synthesise(luma(target), soft, labels, examples, detail)
+        large += (textured - soft)[..., None]
+    for _ in range(3):  # clipping undoes part of each projection
+        large = np.clip(back_project(large, target), 0, 255)
+    return large, (energies / max(energies.sum(), 1e-9)).tolist()
+
+
+def _synthesise(
+    small: Floats, soft: Floats, labels: Bytes, examples: Sequence[Example], detail: float
+) -> tuple[Floats, Floats]:
+    """The textured luma, and the energy of what each example gave to it."""
+    scale = math.sqrt(soft.size / small.size)
+    steps = min(max(1, math.ceil(math.log2(scale) - 0.01)), len(_TRIES))
+    step = scale ** (1 / steps)
+    edges, contrast = candidates.structure(resize(soft, scaled(size_of(small), 2)))
+    steepening = resize(_STEEPENING_ELSEWHERE + _STEEPENING_ON_EDGES * edges, size_of(soft))
+    base = candidates.steepen(soft, scale, detail * scale * steepening)
+
+    layer, previous, energies = np.zeros_like(small), None, np.zeros(len(examples), np.float32)
+    for number in range(steps):
+        fraction = step ** (number + 1 - steps)
+        size = scaled(size_of(base), fraction)
+        grid = grid_shape(size)
+        plain, inherited = resize(base, size), resize(layer, size)
+        low = resize(resize(plain, size_of(layer)), size) + inherited
+        atlas = pack(examples, example_sizes(examples, size_of(base), fraction), step)
+        hints = _inherit(*previous, atlas, grid, step) if previous else np.full(grid, -1, np.int32)
+        segments = cv2.resize(labels, grid[::-1], interpolation=cv2.INTER_NEAREST)
+        chosen = tile(pad_to_grid(low), segments, atlas, hints, _TRIES[number])
+
+        strength = detail * _STRENGTH[number] * np.maximum(resize(contrast, size), 0)
+        on_edge = np.clip(resize(edges, size), 0, 1)
+        proposed = candidates.propose(atlas, chosen, _at_patches(strength))
+        # Strength goes in pixel by pixel, or a patch that straddles a skyline would dirty the sky.
+        proposed = proposed[:, STEP : STEP + size[0], STEP : STEP + size[1]]
+        proposed = proposed * (strength * (1 - _EDGE_MASK * on_edge))
+        energy, used = _at_patches(np.einsum("kij,kij->ij", proposed, proposed)), chosen >= 0
+        energies += (
+            np.bincount(atlas.locate(chosen[used])[0], energy[used], len(examples)) / fraction**2
+        )
+
+        proposed += inherited
+        missing = small - resize(plain, size_of(small))
+        layer = Problem(
+            missing, proposed, candidates.windows(size), _EDGE_SMOOTHNESS * on_edge
+        ).solve()
+        previous = atlas, chosen
+    return base + layer, energies
+
+
+def _at_patches(plane: Floats) -> Floats:
+    """The mean around each patch's centre."""
+    return np.maximum(cv2.blur(pad_to_grid(plane), (STEP, STEP))[STEP::STEP, STEP::STEP], 0)
+
+
+def _inherit(before: Atlas, chosen: Ints, atlas: Atlas, grid: Size, step: float) -> Ints:
+    """For each patch, the same spot of the same example that its parent took."""
+    centres = np.indices(grid) * STEP
+    last = np.reshape(chosen.shape, (2, 1, 1)) - 1
+    parents = np.minimum(np.rint(centres / step / STEP).astype(np.int32), last)
+    taken = chosen[*parents]
+    example, *corner = before.locate(np.maximum(taken, 0))
+    row, column = np.rint(
+        (np.array(corner) + PATCH / 2 - parents * STEP) * step + centres - PATCH / 2
+    )
+    return np.where(taken >= 0, (atlas.tops[example] + row) * atlas.stride + column, -1).astype(
+        np.int32
+    )

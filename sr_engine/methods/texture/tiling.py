@@ -1,0 +1,156 @@
+"""Greedy tiling with half-overlapping patches: equations 1 to 3.
+
+Each patch takes the example that is most faithful to its low frequencies and most coherent with the
+gradients already laid. Candidates come from its neighbours, from the step before and from chance,
+and the best one is then moved while that helps.
+"""
+
+import numpy as np
+from numba import uint64
+
+from sr_engine.arrays import Bytes, Floats, Ints, Size
+from sr_engine.compute import compiled
+from sr_engine.methods.texture.examples import PATCH, Atlas
+
+STEP = PATCH // 2
+BETA = 0.1
+WEIGHT_POWER = -0.8
+LEAST_COST = 1.0  # keeps the weight of a perfect match finite
+
+
+def grid_shape(size: Size) -> Size:
+    """How many patches cover an image so that every pixel lies in four."""
+    return -(-size[0] // STEP) + 1, -(-size[1] // STEP) + 1
+
+
+def pad_to_grid(plane: Floats) -> Floats:
+    """Mirror the edges out, so that patch (i, j) starts at pixel (i, j) * STEP."""
+    rows, columns = ((n + 1) * STEP for n in grid_shape(plane.shape))
+    margins = [(STEP, rows - STEP - plane.shape[0]), (STEP, columns - STEP - plane.shape[1])]
+    return np.pad(plane, margins, mode="symmetric")
+
+
+@compiled
+def tile(low: Floats, segments: Bytes, atlas: Atlas, hints: Ints, tries: int) -> Ints:
+    """The atlas position of each patch's example, or -1 where there is none.
+
+    `low` is the blurred image, padded to the grid. `segments` and `hints` give each patch's input
+    segment and a position worth trying.
+    """
+    rows, columns = segments.shape
+    chosen = np.full((rows, columns), -1, np.int32)
+    # Weighted sums of the x and y gradients laid so far, and of their weights.
+    laid = np.zeros((3, low.shape[0], low.shape[1]), np.float32)
+    wanted = np.empty((4, PATCH * PATCH), np.float32)
+    candidates = np.empty(tries + 8, np.int64)
+    stride = atlas.stride
+    for i in range(rows):
+        for j in range(columns):
+            _gather(low, laid, i * STEP, j * STEP, wanted)
+            candidates[:] = -1
+            candidates[0] = hints[i, j]
+            for k, (di, dj) in enumerate(((0, 1), (1, 0), (1, 1), (1, -1))):
+                if i >= di and 0 <= j - dj < columns and chosen[i - di, j - dj] >= 0:
+                    candidates[1 + k] = chosen[i - di, j - dj] + (di * stride + dj) * STEP
+            segment = segments[i, j]
+            _draw(atlas, segment, i * columns + j, candidates[8:])
+            best, cost = _best(atlas, segment, wanted, candidates, -1, np.inf)
+            centre = -1
+            while best != centre:
+                centre = best
+                for k, offset in enumerate((-1, 1, -stride, stride)):
+                    candidates[k] = centre + offset
+                best, cost = _best(atlas, segment, wanted, candidates[:4], best, cost)
+            if best >= 0:
+                chosen[i, j] = best
+                _lay(atlas, best, max(cost, LEAST_COST) ** WEIGHT_POWER, laid, i * STEP, j * STEP)
+    return chosen
+
+
+@compiled
+def _gather(low: Floats, laid: Floats, top: int, left: int, wanted: Floats) -> None:
+    """Fill `wanted` with the patch less its mean, the gradients laid, and where there are any."""
+    for y in range(PATCH):
+        for x in range(PATCH):
+            weight = laid[2, top + y, left + x]
+            inverse = 1 / weight if weight > 0 else np.float32(0)
+            wanted[0, y * PATCH + x] = low[top + y, left + x]
+            wanted[1, y * PATCH + x] = laid[0, top + y, left + x] * inverse
+            wanted[2, y * PATCH + x] = laid[1, top + y, left + x] * inverse
+            wanted[3, y * PATCH + x] = weight > 0
+    mean = wanted[0].mean()
+    for k in range(PATCH * PATCH):
+        wanted[0, k] -= mean
+
+
+@compiled
+def _draw(atlas: Atlas, segment: int, patch: int, out: Ints) -> None:
+    """Random positions for a segment, the same on every run."""
+    first, count = (
+        atlas.seed_starts[segment],
+        atlas.seed_starts[segment + 1] - atlas.seed_starts[segment],
+    )
+    state = uint64(patch + 1) * uint64(0x9E3779B97F4A7C15)
+    for k in range(len(out) if count else 0):
+        state = state * uint64(6364136223846793005) + uint64(1442695040888963407)
+        seed = atlas.seeds[first + (np.int64(state >> uint64(40)) * count >> 24)]
+        down = np.int64(state >> uint64(32) & uint64(255)) * atlas.seed_spacing >> 8
+        across = np.int64(state >> uint64(24) & uint64(255)) * atlas.seed_spacing >> 8
+        out[k] = seed + down * atlas.stride + across
+
+
+@compiled
+def _best(
+    atlas: Atlas, segment: int, wanted: Floats, candidates: Ints, best: int, least: float
+) -> tuple[int, float]:
+    """Equation 1 over some candidates."""
+    low, high, allowed, stride = atlas.low, atlas.high, atlas.allowed, atlas.stride
+    for at in candidates:
+        if 0 <= at < len(allowed) and allowed[at] >> segment & 1:
+            cost = _faithfulness(low, stride, at, wanted)
+            if cost < least:
+                cost += BETA * _coherence(high, stride, at, wanted)
+                if cost < least:
+                    best, least = at, cost
+    return best, least
+
+
+# Unsigned indices spare numba its check for negative ones, which would stop these vectorising.
+
+
+@compiled
+def _faithfulness(low: Floats, stride: int, at: int, wanted: Floats) -> float:
+    """Equation 2."""
+    mean, total = np.float32(0), np.float32(0)
+    for y in range(PATCH):
+        for x in range(PATCH):
+            mean += low[uint64(at + y * stride + x)]
+    mean /= np.float32(PATCH * PATCH)
+    for y in range(PATCH):
+        for x in range(PATCH):
+            total += abs(wanted[0, uint64(y * PATCH + x)] + mean - low[uint64(at + y * stride + x)])
+    return float(total)
+
+
+@compiled
+def _coherence(high: Floats, stride: int, at: int, wanted: Floats) -> float:
+    """Equation 3."""
+    total = np.float32(0)
+    for y in range(PATCH):
+        for x in range(PATCH):
+            k, pixel = uint64(y * PATCH + x), at + y * stride + x
+            across = high[uint64(pixel + 1)] - high[uint64(pixel)]
+            down = high[uint64(pixel + stride)] - high[uint64(pixel)]
+            total += wanted[3, k] * (abs(wanted[1, k] - across) + abs(wanted[2, k] - down))
+    return float(total)
+
+
+@compiled
+def _lay(atlas: Atlas, at: int, weight: float, laid: Floats, top: int, left: int) -> None:
+    high = atlas.high
+    for y in range(PATCH):
+        for x in range(PATCH):
+            pixel = at + y * atlas.stride + x
+            laid[0, top + y, left + x] += weight * (high[pixel + 1] - high[pixel])
+            laid[1, top + y, left + x] += weight * (high[pixel + atlas.stride] - high[pixel])
+            laid[2, top + y, left + x] += weight
