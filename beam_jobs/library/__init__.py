@@ -1,0 +1,1 @@
+"""An index of photos: its files, its Qdrant collections, and searching it."""

@@ -1,0 +1,1 @@
+"""One small interface to Qdrant, embedded or on a server."""

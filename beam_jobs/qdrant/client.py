@@ -1,0 +1,135 @@
+"""Qdrant through qdrant-client: a server, or the client's own local mode."""
+
+import os
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from qdrant_client import QdrantClient, models
+from qdrant_client.http.exceptions import ApiException
+
+from beam_jobs.qdrant.store import (
+    SCENE_KEY,
+    Collection,
+    Payload,
+    Point,
+    QdrantUnavailableError,
+    Search,
+)
+from beam_jobs.storage import files
+
+_JOURNAL = Collection("journal", {})
+_POINTS_A_REQUEST = 256  # far under the server's 32 MB
+
+
+class ClientStore:
+    """Collections are named `<prefix>-<collection>`. A server's key comes from `QDRANT_API_KEY`."""
+
+    def __init__(self, location: str, prefix: str) -> None:
+        self._location, self._prefix = location, prefix
+        self._is_server = files.is_remote(location)
+        # Local mode corrupts its state when threads share it.
+        self._turn: AbstractContextManager[object] = (
+            nullcontext() if self._is_server else threading.Lock()
+        )
+        if self._is_server:
+            key = os.environ.get("QDRANT_API_KEY")
+            self._client = QdrantClient(
+                location, api_key=key, timeout=60, check_compatibility=False
+            )
+        elif location == ":memory:":
+            self._client = QdrantClient(location)
+        else:
+            try:
+                self._client = QdrantClient(path=location, force_disable_check_same_thread=True)
+            except RuntimeError as error:
+                raise QdrantUnavailableError(str(error)) from error
+
+    def exists(self) -> bool:
+        with self._using(_JOURNAL) as name:
+            return self._client.collection_exists(name)
+
+    def create(self, collections: Sequence[Collection]) -> None:
+        """Create whichever are missing. The journal comes last, so that it vouches for the rest."""
+        if self.exists():
+            return
+        for collection in [*collections, _JOURNAL]:
+            vectors = {
+                name: models.VectorParams(
+                    size=size, distance=models.Distance.EUCLID, datatype=models.Datatype.UINT8
+                )
+                for name, size in collection.vectors.items()
+            }
+            with self._using(collection) as name:
+                if not self._client.collection_exists(name):
+                    self._client.create_collection(name, vectors)
+                if self._is_server and collection.vectors:
+                    self._client.create_payload_index(
+                        name, SCENE_KEY, models.PayloadSchemaType.KEYWORD
+                    )
+
+    def upsert(self, collection: Collection, points: Sequence[Point]) -> None:
+        for start in range(0, len(points), _POINTS_A_REQUEST):
+            converted = [
+                models.PointStruct(
+                    id=str(uuid.UUID(point.id)),
+                    vector={name: vector.tolist() for name, vector in point.vectors.items()},
+                    payload=point.payload,
+                )
+                for point in points[start : start + _POINTS_A_REQUEST]
+            ]
+            with self._using(collection) as name:
+                self._client.upsert(name, converted)
+
+    def delete_scenes(self, collection: Collection, scenes: Sequence[str]) -> None:
+        with self._using(collection) as name:
+            self._client.delete(name, _of_scenes(scenes))
+
+    def search(self, collection: Collection, searches: Sequence[Search]) -> list[list[Payload]]:
+        requests = [
+            models.QueryRequest(
+                query=search.vector.tolist(),
+                using=search.using,
+                limit=search.limit,
+                filter=None if search.scenes is None else _of_scenes(search.scenes),
+                with_payload=True,
+            )
+            for search in searches
+        ]
+        with self._using(collection) as name:
+            answers = self._client.query_batch_points(name, requests)
+        return [[point.payload or {} for point in answer.points] for answer in answers]
+
+    def scroll(self, collection: Collection, start: str, limit: int) -> list[Payload]:
+        with self._using(collection) as name:
+            points, _ = self._client.scroll(name, offset=str(uuid.UUID(start)), limit=limit)
+        return [point.payload or {} for point in points]
+
+    def count(self, collection: Collection) -> int:
+        with self._using(collection) as name:
+            return self._client.count(name).count
+
+    def loaded_pages(self) -> set[str]:
+        return {p["page"] for p in self.scroll(_JOURNAL, "0" * 32, self.count(_JOURNAL) + 1)}
+
+    def mark_loaded(self, pages: Sequence[str]) -> None:
+        ids = (uuid.uuid5(uuid.NAMESPACE_URL, page).hex for page in pages)
+        self.upsert(_JOURNAL, [Point(i, {}, {"page": p}) for i, p in zip(ids, pages, strict=True)])
+
+    def close(self) -> None:
+        self._client.close()
+
+    @contextmanager
+    def _using(self, collection: Collection) -> Iterator[str]:
+        try:
+            with self._turn:
+                yield f"{self._prefix}-{collection.name}"
+        except ApiException as error:
+            reason = " ".join(str(error).split())
+            raise QdrantUnavailableError(f"Qdrant at {self._location}: {reason}") from error
+
+
+def _of_scenes(scenes: Sequence[str]) -> models.Filter:
+    condition = models.FieldCondition(key=SCENE_KEY, match=models.MatchAny(any=list(scenes)))
+    return models.Filter(must=[condition])

@@ -1,0 +1,64 @@
+"""What the library asks of Qdrant. Ids are 32 hex digits, which Qdrant keeps as UUIDs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from sr_engine.arrays import Bytes
+from sr_engine.errors import ScenesrError
+
+SCENE_KEY = "scene"
+"""The payload field, in every collection, that holds the id of the point's scene."""
+
+Payload = dict[str, Any]
+
+
+class QdrantUnavailableError(ScenesrError):
+    """Qdrant did not answer, or refused. It may work later."""
+
+
+@dataclass(frozen=True)
+class Collection:
+    name: str
+    vectors: Mapping[str, int]
+    """The length of each named vector. All are bytes, compared by Euclidean distance."""
+
+
+@dataclass(frozen=True)
+class Point:
+    id: str
+    vectors: Mapping[str, Bytes]
+    payload: Payload
+
+
+@dataclass(frozen=True)
+class Search:
+    using: str
+    vector: Bytes
+    limit: int
+    scenes: Sequence[str] | None = None
+    """Look only at the points of these scenes."""
+
+
+class Store(Protocol):
+    """Safe to share between threads."""
+
+    def upsert(self, collection: Collection, points: Sequence[Point]) -> None: ...
+
+    def delete_scenes(self, collection: Collection, scenes: Sequence[str]) -> None: ...
+
+    def search(self, collection: Collection, searches: Sequence[Search]) -> list[list[Payload]]:
+        """For each search, the payloads of the nearest points, nearest first."""
+
+    def scroll(self, collection: Collection, start: str, limit: int) -> list[Payload]:
+        """Payloads in the order of ids, from `start` on."""
+
+    def count(self, collection: Collection) -> int: ...
+
+    def loaded_pages(self) -> set[str]:
+        """The journal pages that this store reflects."""
+
+    def mark_loaded(self, pages: Sequence[str]) -> None:
+        """Make all changes durable, and then note the pages."""
+
+    def close(self) -> None: ...

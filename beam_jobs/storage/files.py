@@ -1,0 +1,138 @@
+"""Whole-file operations on local paths and on bucket URIs, which go through Beam's file systems."""
+
+import glob
+import os
+import posixpath
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sr_engine.errors import UsageError
+
+Location = str | os.PathLike[str]
+_EXTRAS = {"gs": "gcp", "s3": "aws"}
+
+
+class Stat(NamedTuple):
+    size: int
+    modified: float
+
+
+def is_remote(uri: str) -> bool:
+    return re.match(r"[a-z][a-z0-9+.-]+://", uri) is not None
+
+
+def absolute(location: Location) -> str:
+    uri = os.fspath(location)
+    return uri.rstrip("/") if is_remote(uri) else os.path.abspath(Path(uri).expanduser())  # noqa: PTH100
+
+
+def join(folder: str, *names: str) -> str:
+    return posixpath.join(folder, *names)
+
+
+def read(uri: str) -> bytes:
+    if not is_remote(uri):
+        return Path(uri).read_bytes()
+    with bucket(uri) as system, system.open(uri, compression_type="uncompressed") as file:
+        return file.read()
+
+
+def write(uri: str, data: bytes) -> None:
+    """Publish a file whole or not at all, creating its folder."""
+    if is_remote(uri):  # an object appears only when its upload completes
+        with bucket(uri) as system, system.create(uri, compression_type="uncompressed") as file:
+            file.write(data)
+        return
+    path = Path(uri)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def stat(uri: str) -> Stat | None:
+    """A file's size and time, or `None` if there is certainly no such file."""
+    if is_remote(uri):
+        with bucket(uri) as system:
+            found = system.metadata(uri) if system.exists(uri) else None
+        return found and Stat(found.size_in_bytes, found.last_updated_in_seconds)
+    try:
+        local = Path(uri).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return Stat(local.st_size, local.st_mtime)
+
+
+def delete(uri: str) -> None:
+    if not is_remote(uri):
+        Path(uri).unlink(missing_ok=True)
+    elif stat(uri):
+        with bucket(uri) as system:
+            system.delete([uri])
+
+
+def walk(folder: str) -> Iterator[tuple[str, Stat | None]]:
+    """The files at any depth, by relative path, leaving out hidden ones and broken links."""
+    if not is_remote(folder):
+        yield from _walk_local(folder)
+        return
+    with bucket(folder) as system:
+        for found in system.match([glob.escape(folder) + "/**"])[0].metadata_list:
+            path = found.path[len(folder) + 1 :]
+            if "/." not in f"/{path}" and not path.endswith("/"):
+                yield path, Stat(found.size_in_bytes, found.last_updated_in_seconds)
+
+
+def names(folder: str) -> list[str]:
+    """The published files directly in a folder, sorted; none if it is missing."""
+    if is_remote(folder):
+        return sorted(path for path, _ in walk(folder) if "/" not in path)
+    found = os.listdir(folder) if Path(folder).is_dir() else []  # noqa: PTH208
+    return sorted(name for name in found if not name.startswith("."))
+
+
+@contextmanager
+def bucket(uri: str) -> Iterator[Any]:
+    """Beam's file system for a URI, with its clients' many errors turned into `OSError`."""
+    from apache_beam.io.filesystems import FileSystems  # takes a second, and local work needs none
+
+    try:
+        system = FileSystems.get_filesystem(uri)
+    except ValueError:
+        scheme = uri.partition(":")[0]
+        if scheme in _EXTRAS:
+            raise UsageError(f"{scheme}:// needs scenesr's `{_EXTRAS[scheme]}` extra") from None
+        raise UsageError(f"{uri} is not a path, nor a gs:// or s3:// location") from None
+    try:
+        yield system
+    except OSError:
+        raise
+    except Exception as error:
+        raise OSError(f"{uri}: {error}") from error
+
+
+def _walk_local(folder: str) -> Iterator[tuple[str, Stat | None]]:
+    """A folder that cannot be listed is given as a path ending in a slash, with no `Stat`."""
+    closed: list[OSError] = []
+    visited = set()
+    for parent, folders, files in os.walk(folder, followlinks=True, onerror=closed.append):
+        real = os.path.realpath(parent)
+        if real in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
+            if os.path.isfile(path) and (found := stat(str(path))):  # noqa: PTH113
+                yield path.relative_to(folder).as_posix(), found
+    yield from ((Path(e.filename).relative_to(folder).as_posix() + "/", None) for e in closed)

@@ -1,0 +1,131 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Manifest(_message.Message):
+    __slots__ = ("format_version", "name", "descriptors", "qdrant")
+    class DescriptorsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTORS_FIELD_NUMBER: _ClassVar[int]
+    QDRANT_FIELD_NUMBER: _ClassVar[int]
+    format_version: int
+    name: str
+    descriptors: _containers.ScalarMap[str, str]
+    qdrant: str
+    def __init__(self, format_version: _Optional[int] = ..., name: _Optional[str] = ..., descriptors: _Optional[_Mapping[str, str]] = ..., qdrant: _Optional[str] = ...) -> None: ...
+
+class Credit(_message.Message):
+    __slots__ = ("author", "license", "source")
+    AUTHOR_FIELD_NUMBER: _ClassVar[int]
+    LICENSE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    author: str
+    license: str
+    source: str
+    def __init__(self, author: _Optional[str] = ..., license: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
+
+class Photo(_message.Message):
+    __slots__ = ("id", "root", "path", "credit", "size", "modified")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ROOT_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    MODIFIED_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    root: str
+    path: str
+    credit: Credit
+    size: int
+    modified: float
+    def __init__(self, id: _Optional[str] = ..., root: _Optional[str] = ..., path: _Optional[str] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., size: _Optional[int] = ..., modified: _Optional[float] = ...) -> None: ...
+
+class Descriptor(_message.Message):
+    __slots__ = ("features",)
+    class FeaturesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    features: _containers.ScalarMap[str, bytes]
+    def __init__(self, features: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
+
+class SceneRecord(_message.Message):
+    __slots__ = ("id", "scene", "segments", "labels", "labels_width", "preview")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SCENE_FIELD_NUMBER: _ClassVar[int]
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    PREVIEW_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    scene: Descriptor
+    segments: _containers.RepeatedCompositeFieldContainer[Descriptor]
+    labels: bytes
+    labels_width: int
+    preview: bytes
+    def __init__(self, id: _Optional[str] = ..., scene: _Optional[_Union[Descriptor, _Mapping]] = ..., segments: _Optional[_Iterable[_Union[Descriptor, _Mapping]]] = ..., labels: _Optional[bytes] = ..., labels_width: _Optional[int] = ..., preview: _Optional[bytes] = ...) -> None: ...
+
+class Sighting(_message.Message):
+    __slots__ = ("photo", "status", "reason", "retry", "replaces")
+    class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        UNSPECIFIED: _ClassVar[Sighting.Status]
+        INDEXED: _ClassVar[Sighting.Status]
+        BLURRED: _ClassVar[Sighting.Status]
+        UNREADABLE: _ClassVar[Sighting.Status]
+        GONE: _ClassVar[Sighting.Status]
+    UNSPECIFIED: Sighting.Status
+    INDEXED: Sighting.Status
+    BLURRED: Sighting.Status
+    UNREADABLE: Sighting.Status
+    GONE: Sighting.Status
+    PHOTO_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    RETRY_FIELD_NUMBER: _ClassVar[int]
+    REPLACES_FIELD_NUMBER: _ClassVar[int]
+    photo: Photo
+    status: Sighting.Status
+    reason: str
+    retry: bool
+    replaces: str
+    def __init__(self, photo: _Optional[_Union[Photo, _Mapping]] = ..., status: _Optional[_Union[Sighting.Status, str]] = ..., reason: _Optional[str] = ..., retry: bool = ..., replaces: _Optional[str] = ...) -> None: ...
+
+class JournalPage(_message.Message):
+    __slots__ = ("time", "sightings")
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    SIGHTINGS_FIELD_NUMBER: _ClassVar[int]
+    time: int
+    sightings: _containers.RepeatedCompositeFieldContainer[Sighting]
+    def __init__(self, time: _Optional[int] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ...) -> None: ...
+
+class IndexSummary(_message.Message):
+    __slots__ = ("indexed", "blurred", "duplicate", "unreadable", "unchanged", "gone")
+    INDEXED_FIELD_NUMBER: _ClassVar[int]
+    BLURRED_FIELD_NUMBER: _ClassVar[int]
+    DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    UNREADABLE_FIELD_NUMBER: _ClassVar[int]
+    UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+    GONE_FIELD_NUMBER: _ClassVar[int]
+    indexed: int
+    blurred: int
+    duplicate: int
+    unreadable: int
+    unchanged: int
+    gone: int
+    def __init__(self, indexed: _Optional[int] = ..., blurred: _Optional[int] = ..., duplicate: _Optional[int] = ..., unreadable: _Optional[int] = ..., unchanged: _Optional[int] = ..., gone: _Optional[int] = ...) -> None: ...

@@ -1,0 +1,74 @@
+from schemas import index_pb2 as _index_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Settings(_message.Message):
+    __slots__ = ("method", "scale", "detail")
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    method: str
+    scale: float
+    detail: float
+    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., detail: _Optional[float] = ...) -> None: ...
+
+class Source(_message.Message):
+    __slots__ = ("id", "path", "share", "credit")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    SHARE_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    path: str
+    share: float
+    credit: _index_pb2.Credit
+    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ...) -> None: ...
+
+class Result(_message.Message):
+    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version")
+    class SecondsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    INPUT_ID_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    input: str
+    output: str
+    input_id: str
+    width: int
+    height: int
+    settings: Settings
+    sources: _containers.RepeatedCompositeFieldContainer[Source]
+    seconds: _containers.ScalarMap[str, float]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    version: str
+    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ...) -> None: ...
+
+class Outcome(_message.Message):
+    __slots__ = ("input", "output", "status", "error", "warnings")
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    input: str
+    output: str
+    status: str
+    error: str
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
