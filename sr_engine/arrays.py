@@ -4,13 +4,15 @@ Pixels are float32 levels from 0 to 255 whatever the file's bit depth, shaped (h
 (height, width, channels). Sizes are (height, width), as in NumPy.
 """
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
 Bytes = NDArray[np.uint8]
-Ints = NDArray[np.int32]
+Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 Size = tuple[int, int]
 

@@ -59,7 +59,7 @@ def score(result: Bytes, truth: Bytes, small: Image) -> Score:
         psnr=fidelity,
         ssim=ssim(ours[inner], true[inner]),
         gain=fidelity - psnr(baseline[inner], true[inner]),
-        detail=float(np.sqrt(fine / max(true_fine, 1e-6))),
+        detail=float(np.sqrt(fine / max(float(true_fine), 1e-6))),
         consistency=psnr(_luma(to_bytes(resize(result, small.size))), _luma(small.rgb())),
     )
 

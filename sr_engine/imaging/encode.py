@@ -2,9 +2,9 @@
 
 import io
 
-import cv2
 import numpy as np
 import PIL.Image
+import png
 
 from sr_engine.arrays import Bytes
 from sr_engine.imaging.image import Image
@@ -13,10 +13,24 @@ from sr_engine.imaging.image import Image
 def encode_png(image: Image) -> bytes:
     """A PNG with the image's alpha, bit depth and colour profile."""
     samples = image.colour if image.alpha is None else np.dstack([image.colour, image.alpha])
-    if image.bit_depth == 16 and samples.ndim == 3:
-        return _encode_deep_png(image)
+    if image.bit_depth == 8:
+        return _pillow_png(PIL.Image.fromarray(samples), image)
+    # Pillow cannot write 16-bit colour, so it writes only the metadata around pypng's pixels.
+    file, (height, width) = io.BytesIO(), image.size
+    writer = png.Writer(
+        width,
+        height,
+        greyscale=image.colour.ndim == 2,
+        alpha=image.alpha is not None,
+        bitdepth=16,
+        compression=1,
+    )
+    writer.write_packed(file, (row.astype(">u2").tobytes() for row in samples))
+    header, *pixels = png.Reader(bytes=file.getvalue()).chunks()
+    carrier = png.Reader(bytes=_pillow_png(PIL.Image.new("L", (1, 1)), image)).chunks()
+    metadata = [chunk for chunk in carrier if chunk[0] not in {b"IHDR", b"IDAT", b"IEND"}]
     file = io.BytesIO()
-    PIL.Image.fromarray(samples).save(file, "PNG", icc_profile=image.profile, compress_level=1)
+    png.write_chunks(file, [header, *metadata, *pixels])
     return file.getvalue()
 
 
@@ -26,11 +40,7 @@ def encode_jpeg(pixels: Bytes, *, quality: int) -> bytes:
     return file.getvalue()
 
 
-def _encode_deep_png(image: Image) -> bytes:
-    """Pillow cannot write these. OpenCV can, except that grey with alpha has to become RGBA."""
-    is_grey = image.colour.ndim == 2
-    planes = [image.colour] * 3 if is_grey else [image.colour[..., ::-1]]
-    samples = np.dstack(planes if image.alpha is None else [*planes, image.alpha])
-    metadata = {cv2.IMAGE_METADATA_ICCP: image.profile} if image.profile and not is_grey else {}
-    blocks = [np.frombuffer(block, np.uint8) for block in metadata.values()]
-    return cv2.imencodeWithMetadata(".png", samples, list(metadata), blocks)[1].tobytes()
+def _pillow_png(pixels: PIL.Image.Image, image: Image) -> bytes:
+    file = io.BytesIO()
+    pixels.save(file, "PNG", icc_profile=image.profile, compress_level=1)
+    return file.getvalue()

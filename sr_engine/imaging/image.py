@@ -1,7 +1,7 @@
 """The one type for a decoded image."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
 from sr_engine.imaging.colour import convert_profile, luma, profile_space
 from sr_engine.imaging.resample import resize
 
-Samples = NDArray[np.uint8] | NDArray[np.uint16]
+Samples = NDArray[np.unsignedinteger[Any]]
 
 
 @dataclass(frozen=True, eq=False)

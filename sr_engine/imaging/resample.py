@@ -100,7 +100,7 @@ def _mix_columns(pixels: Floats | Bytes, weights: sparse.csr_array) -> Floats:
 
 
 def _mix_rows(pixels: Floats | Bytes, weights: sparse.csr_array) -> Floats:
-    flat = np.require(pixels, requirements="CW").reshape(len(pixels), -1)
+    flat = np.require(pixels, requirements=["C", "W"]).reshape(len(pixels), -1)
     mixed = _multiply(weights.indptr, weights.indices, weights.data, flat)
     return mixed.reshape(-1, *pixels.shape[1:])
 

@@ -1,0 +1,64 @@
+"""The `scenesr` command: parsing, errors and exit codes."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
+
+from beam_jobs.cli import evaluating, indexing, upscaling
+from beam_jobs.cli.terminal import say
+from sr_engine.errors import ScenesrError, UsageError
+
+app = App(
+    name="scenesr",
+    help="Enlarge small photos with detail from a photo library.",
+    default_parameter=Parameter(negative=()),
+)
+_COMMANDS: list[Callable[..., int | None]] = [
+    evaluating.demo,
+    indexing.index,
+    indexing.neighbors,
+    upscaling.upscale,
+    evaluating.evaluate,
+]
+for order, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=order)
+
+
+def main() -> None:
+    # Beam logs a traceback for each fault before it raises it, and much else to the root logger.
+    logging.basicConfig(format="%(message)s")
+    logging.root.handlers[0].addFilter(logging.Filter("beam_jobs"))
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except KeyboardInterrupt:
+        say("Interrupted. Run the same command to go on.")
+        os._exit(130)  # Beam's threads would finish the whole job first
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command. Returns 0 if all went well, 1 if anything failed, and 2 for a wrong call."""
+    try:
+        return _dispatch(list(arguments))
+    except (CycloptsError, UsageError) as error:
+        say(f"Error: {error}")
+        return 2
+    except (ScenesrError, OSError) as error:
+        say(f"Error: {error}")
+        return 1
+
+
+def _dispatch(arguments: list[str]) -> int:
+    extra = {}
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+    except UnknownOptionError as unknown:
+        from beam_jobs.cli.beam_flags import split_beam_flags
+
+        extra["options"], arguments = split_beam_flags(arguments)
+        command, bound, unparsed = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        if "options" not in unparsed:
+            raise unknown from None
+    return command(*bound.args, **bound.kwargs, **extra) or 0

@@ -1,0 +1,67 @@
+"""Results go to standard output; progress and remarks go to standard error."""
+
+import json
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+BeamOptions = Annotated[Any, Parameter(parse=False)]
+"""Marks a command as a job that takes Beam's flags."""
+
+_LOG_SECONDS = 5
+
+
+def say(text: str) -> None:
+    sys.stderr.write(f"{text}\n")
+
+
+def emit(line: str | Mapping[str, object]) -> None:
+    """Print a line of text or of JSON, in one write so that threads do not interleave."""
+    sys.stdout.write(f"{line if isinstance(line, str) else json.dumps(line, ensure_ascii=False)}\n")
+    sys.stdout.flush()
+
+
+class ProgressBar:
+    """A bar on a terminal, and a line every few seconds anywhere else."""
+
+    def __init__(self, label: str) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        console = Console(stderr=True)
+        self.display = progress.Progress(
+            *progress.Progress.get_default_columns(),
+            progress.MofNCompleteColumn(),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+        self._task = self.display.add_task(label, total=None)
+        self._label, self._done, self._total, self._logged = label, 0, 0, time.monotonic()
+        self._lock = threading.Lock()
+
+    def expect(self, count: int) -> None:
+        with self._lock:
+            self._total += count
+            self.display.update(self._task, total=self._total)
+
+    def advance(self) -> None:
+        with self._lock:
+            self._done += 1
+            self.display.advance(self._task)
+            if self.display.disable and time.monotonic() - self._logged > _LOG_SECONDS:
+                self._logged = time.monotonic()
+                say(f"{self._label}: {self._done} of {self._total}")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[ProgressBar]:
+    bar = ProgressBar(label)
+    with bar.display:
+        yield bar

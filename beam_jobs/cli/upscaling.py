@@ -1,0 +1,60 @@
+"""The command that enlarges photos."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say
+from beam_jobs.query.settings import Settings
+
+if TYPE_CHECKING:
+    from schemas.query_pb2 import Outcome
+
+SettingsFlags = Annotated[Settings, Parameter(name="*")]
+
+
+def upscale(
+    *inputs: str,
+    out: str,
+    index: str | None = None,
+    settings: SettingsFlags = Settings(),
+    json: bool = False,
+    options: BeamOptions = None,
+) -> int:
+    """Enlarge photos. Beam's own flags, such as --runner, are accepted.
+
+    Parameters
+    ----------
+    inputs
+        Files, folders or globs; local, gs:// or s3://.
+    out
+        The folder for the results and their records.
+    index
+        The library to take detail from.
+    json
+        Print one JSON object a line.
+    """
+    from beam_jobs import api
+
+    with progress_bar("Enlarging") as bar:
+        outcomes = api.upscale(
+            inputs,
+            out,
+            settings,
+            index=index,
+            options=options,
+            watcher=bar,
+            on_outcome=lambda outcome: print_outcome(outcome, json=json),
+        )
+    return 1 if any(outcome.status == "failed" for outcome in outcomes) else 0
+
+
+def print_outcome(outcome: "Outcome", *, json: bool) -> None:
+    from schemas.json import to_json
+
+    for warning in outcome.warnings:
+        say(f"Warning: {outcome.input}: {warning}")
+    if outcome.error:
+        say(f"Failed: {outcome.input}: {outcome.error}")
+    if json or outcome.output:
+        emit(to_json(outcome) if json else outcome.output)

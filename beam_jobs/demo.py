@@ -1,0 +1,46 @@
+"""The whole system on the photos that scikit-image bundles."""
+
+import tempfile
+from pathlib import Path
+
+import skimage.data
+
+from beam_jobs import api
+from beam_jobs.evaluation.scoring import Scored
+from beam_jobs.pictures.sheets import Panel, draw_sheet, save_sheet
+from sr_engine.arrays import Bytes
+
+_BUNDLED = Path(skimage.data.data_dir)
+_LIBRARY = (
+    *("motorcycle_right.png", "astronaut.png", "brick.png", "camera.png", "chelsea.png"),
+    *("coffee.png", "coins.png", "grass.png", "gravel.png", "rocket.jpg"),
+)
+_QUERY = "motorcycle_left.png"
+_SCALE = 4
+_CLOSE_UP = (slice(180, 300), slice(300, 480))
+
+
+def run_demo(out: Path) -> tuple[Path, api.Evaluation]:
+    """Index the photos, enlarge a shrunk one that is not among them, and draw the comparison."""
+    scored: list[Scored] = []
+    with tempfile.TemporaryDirectory() as index:
+        api.index([_BUNDLED / name for name in _LIBRARY], index)
+        evaluation = api.evaluate(
+            _BUNDLED / _QUERY, api.Trial(scale=_SCALE), index=index, on_scored=scored.append
+        )
+    picture = out / "comparison.png"
+    save_sheet(
+        draw_sheet(_panels(scored[0]), (240, 360), columns=len(scored[0].attempts) + 2), picture
+    )
+    return picture, evaluation
+
+
+def _panels(scored: Scored) -> list[Panel]:
+    height, width = scored.small.size
+    blocks: Bytes = scored.small.rgb().repeat(_SCALE, axis=0).repeat(_SCALE, axis=1)
+    whole = [
+        (f"Input, {width} x {height}", blocks),
+        *((f"{name}, {a.score.psnr:.1f} dB", a.result) for name, a in scored.attempts.items()),
+        ("The original, which is not in the index", scored.truth),
+    ]
+    return whole + [("Close-up", pixels[_CLOSE_UP]) for _, pixels in whole]

@@ -1,0 +1,1 @@
+"""Scoring the methods on full-size photos."""

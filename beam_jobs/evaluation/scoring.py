@@ -1,0 +1,104 @@
+"""Shrink full-size photos, enlarge them again, and score the results."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+
+from beam_jobs.evaluation.trial import Contender, Trial
+from beam_jobs.library.search import Library
+from beam_jobs.query.enlarge import enlarge, require_index
+from beam_jobs.storage.photos import content_id, read_photo, uri_of
+from schemas.index_pb2 import Photo
+from sr_engine import metrics
+from sr_engine.arrays import Bytes
+from sr_engine.errors import ImageError
+from sr_engine.imaging.decode import decode
+from sr_engine.imaging.image import Image
+
+
+@dataclass(frozen=True)
+class Attempt:
+    result: Bytes
+    score: metrics.Score
+    seconds: float
+
+    def figures(self) -> dict[str, float]:
+        return {**asdict(self.score), "seconds": self.seconds}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Every method's attempt at one photo."""
+
+    photo: Photo
+    small: Image
+    truth: Bytes
+    attempts: dict[Contender, Attempt]
+
+
+@dataclass(frozen=True)
+class Failed:
+    photo: Photo
+    error: str
+
+
+def score_photos(
+    photos: Iterable[Photo], trial: Trial, library: Library | None
+) -> Iterator[Scored | Failed]:
+    """One at a time, so that the times are those of a lone query."""
+    contenders = trial.contenders(has_index=library is not None)
+    for contender in contenders:
+        require_index(trial.settings(contender), has_index=library is not None)
+    is_warm = False
+    for photo in photos:
+        try:
+            data = read_photo(photo)
+            small, truth = metrics.make_test_pair(
+                decode(data).rgb(), trial.scale, thumbnail=trial.thumbnail
+            )
+            seed = int(content_id(data), 16)
+            if not is_warm:  # on a mirror image, so that only compiling and loading are spared
+                mirrored = Image(small.colour[::-1].copy())
+                is_warm = all(enlarge(mirrored, trial.settings(c), library) for c in contenders)
+            attempts = {c: _attempt(small, truth, c, trial, library, seed) for c in contenders}
+            yield Scored(photo, small, truth, attempts)
+        except ImageError as error:
+            yield Failed(photo, str(error))
+
+
+def _attempt(
+    small: Image,
+    truth: Bytes,
+    contender: Contender,
+    trial: Trial,
+    library: Library | None,
+    seed: int,
+) -> Attempt:
+    scenes = library.random(seed) if library and contender == "texture-random" else None
+    enlarged = enlarge(small, trial.settings(contender), library, scenes=scenes)
+    result = enlarged.image.rgb()
+    return Attempt(result, metrics.score(result, truth, small), enlarged.notes.seconds["total"])
+
+
+@dataclass(frozen=True)
+class Row:
+    """A method's figures for one photo, or their means when `input` is empty."""
+
+    method: str
+    input: str
+    photos: int
+    figures: dict[str, float]
+
+
+def rows_of(scored: Scored) -> list[Row]:
+    return [Row(name, uri_of(scored.photo), 1, a.figures()) for name, a in scored.attempts.items()]
+
+
+def summarise(rows: Sequence[Row]) -> list[Row]:
+    means = []
+    for method in dict.fromkeys(row.method for row in rows):
+        own = [row.figures for row in rows if row.method == method]
+        figures = {name: fmean(figures[name] for figures in own) for name in own[0]}
+        figures["worst_gain"] = min(figures["gain"] for figures in own)
+        means.append(Row(method, "", len(own), figures))
+    return means

@@ -1,0 +1,39 @@
+"""What to evaluate. This module is light enough for the command line's help."""
+
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from beam_jobs.query.settings import Method, Settings
+
+Contender = Literal["bicubic", "texture", "texture-random"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """How photos are shrunk, and what enlarges them again.
+
+    Parameters
+    ----------
+    method
+        A method to score; repeat it for more. By default, bicubic and whatever the index allows.
+        texture-random takes random scenes in place of matching ones.
+    scale
+        How many times to shrink and enlarge, from 2 to 8.
+    thumbnail
+        Shrink with Lanczos and save as JPEG quality 80, rather than cleanly.
+    detail
+        How much texture the texture method adds, from 0 to 1.
+    """
+
+    method: tuple[Contender, ...] = ()
+    scale: int = 4
+    thumbnail: bool = False
+    detail: float = Settings.detail
+
+    def contenders(self, *, has_index: bool) -> tuple[Contender, ...]:
+        default: tuple[Contender, ...] = ("bicubic", "texture") if has_index else ("bicubic",)
+        return tuple(dict.fromkeys(self.method)) or default
+
+    def settings(self, contender: Contender) -> Settings:
+        method = cast(Method, contender.partition("-")[0])
+        return Settings(method=method, scale=self.scale, detail=self.detail)

@@ -1,0 +1,1 @@
+"""The Beam transforms, and how they are run."""

@@ -1,0 +1,1 @@
+"""The query step that every job shares: a small image in, a result and its record out."""

@@ -1,0 +1,51 @@
+"""Gathering what the texture method needs from a library."""
+
+from beam_jobs.library.search import Library, Match, Matches, load_photo, skipped
+from beam_jobs.query.enlargement import Notes
+from sr_engine.arrays import Floats, Size, size_of
+from sr_engine.compute import in_parallel
+from sr_engine.errors import ImageError
+from sr_engine.features.scene import SceneView
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.image import Image
+from sr_engine.imaging.resample import resize, with_long_side
+from sr_engine.methods.texture.examples import MAX_EXAMPLE_SIDE, Example
+from sr_engine.methods.texture.synthesis import transfer_texture
+
+
+def enlarge_with_texture(
+    image: Image, size: Size, detail: float, library: Library, scenes: Matches, notes: Notes
+) -> Floats:
+    notes.warnings += scenes.warnings
+    long_side = min(max(size), MAX_EXAMPLE_SIDE)
+
+    def grey(match: Match) -> Floats | None:
+        try:
+            full = luma(load_photo(match.photo, long_side=long_side).rgb())
+        except ImageError as error:
+            notes.warnings.append(skipped(match.photo, error))
+            return None
+        return resize(full, with_long_side(size_of(full), min(long_side, max(full.shape))))
+
+    with notes.timing("matching"):
+        segments = SceneView(image.rgb()).segments()
+        pairs = library.match_segments(segments, [match.scene for match in scenes.found])
+    with notes.timing("loading"):
+        wanted = [(match, found) for match, found in zip(scenes.found, pairs, strict=True) if found]
+        greys = in_parallel(grey, [match for match, _ in wanted])
+    lenders = [
+        (match.photo, Example(pixels, match.scene.segments.labels, found))
+        for (match, found), pixels in zip(wanted, greys, strict=True)
+        if pixels is not None
+    ]
+    if not lenders:
+        notes.warnings.append("the index offered no photo, so no texture was added")
+    with notes.timing("engine"):
+        examples = [example for _, example in lenders]
+        levels, shares = transfer_texture(
+            image.levels(), size, segments.labels, examples, detail=detail, lossy=image.lossy
+        )
+    for (photo, _), share in zip(lenders, shares, strict=True):
+        if share > 0:
+            notes.credit(photo, share)
+    return levels
