@@ -1,0 +1,47 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from beam_jobs import api
+from beam_jobs.cli.app import run
+from tests.photos import BUNDLED, LIBRARY, photo, save, shrink
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared_index(tmp_path_factory):
+    """An index of bundled photos, for tests that only read it."""
+    index = tmp_path_factory.mktemp("shared") / "index"
+    api.index([BUNDLED / name for name in LIBRARY], index)
+    return index
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A folder of three photos that a test may change."""
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    for name in ("astronaut.png", "coffee.png", "rocket.jpg"):
+        shutil.copy(BUNDLED / name, folder)
+    return folder
+
+
+@pytest.fixture
+def small_file(tmp_path) -> Path:
+    """A thumbnail of which the shared index holds another view."""
+    return save(shrink(photo("motorcycle_left.png"), 6), tmp_path / "in" / "small.png")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command, and gives its exit code, standard output and standard error."""
+
+    def call(*arguments):
+        code = run([str(argument) for argument in arguments])
+        return code, *capsys.readouterr()
+
+    return call
