@@ -7,10 +7,10 @@ from typing import Literal, get_args
 import cyclopts
 
 from sr_engine import assets
-from training import prior, scenes
+from training import layout, prior, scenes, words
 from training.photos import load_photos
 
-Asset = Literal["textons", "spreads", "sharpness", "prior"]
+Asset = Literal["textons", "words", "layout", "weights", "sharpness", "prior"]
 
 
 def main(photos: Path, *wanted: Asset, effort: float = 1.0) -> None:
@@ -28,7 +28,9 @@ def main(photos: Path, *wanted: Asset, effort: float = 1.0) -> None:
     loaded, out = load_photos(photos), assets.FOLDER
     builders: dict[Asset, Callable[[], None]] = {
         "textons": lambda: scenes.fit_textons(loaded, out),
-        "spreads": lambda: scenes.fit_spreads(loaded, out),
+        "words": lambda: words.fit_words(loaded, out),
+        "layout": lambda: layout.train(loaded, out, steps=round(2_500 * effort)),
+        "weights": lambda: scenes.fit_weights(loaded, out),
         "sharpness": lambda: scenes.fit_blur_cut(loaded, out),
         "prior": lambda: prior.train(loaded, out, steps=round(26_000 * effort)),
     }

@@ -1,23 +1,38 @@
-"""Fit what scene description needs: textons, each feature's spread, and the blur cut."""
+"""Fit what scene description needs: textons, the features' weights, and the blur cut."""
 
 from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.sparse.linalg import svds
 
+from sr_engine import assets
 from sr_engine.arrays import Bytes, Floats, size_of
 from sr_engine.features import textons
+from sr_engine.features.keypoints import find_keypoints
 from sr_engine.features.scene import INDEX_SIDE, SCENE_FEATURES, SceneView
 from sr_engine.features.sharpness import sharpness
+from sr_engine.features.words import bag_of_words
 from sr_engine.imaging.colour import luma
-from sr_engine.imaging.resample import resize, with_long_side
-from sr_engine.matching.distance import feature_distances
+from sr_engine.imaging.resample import blur, resize, with_long_side
+from sr_engine.matching.distance import (
+    OVERALL_LENGTH,
+    feature_distances,
+    raw_word_distances,
+    weighted_vector,
+)
 
 
 def k_means(points: Floats, count: int, *, rounds: int = 25) -> Floats:
     cv2.setRNGSeed(0)
     stop = (cv2.TERM_CRITERIA_MAX_ITER, rounds, 0)
     return cv2.kmeans(np.ascontiguousarray(points), count, None, stop, 1, cv2.KMEANS_PP_CENTERS)[2]
+
+
+def principal_axes(points: Floats, count: int) -> tuple[Floats, Floats]:
+    """The mean, and as columns the directions of most variance."""
+    mean = points.mean(axis=0)
+    return mean, svds(points - mean, count, random_state=0)[2][::-1].T.copy()
 
 
 def fit_textons(photos: list[Bytes], out: Path) -> None:
@@ -27,13 +42,30 @@ def fit_textons(photos: list[Bytes], out: Path) -> None:
     np.savez(out / "textons.npz", centres=k_means(np.concatenate(samples), textons.TEXTONS))
 
 
-def fit_spreads(photos: list[Bytes], out: Path) -> None:
-    """How much each feature's distance varies from one query to all the other photos."""
+def fit_weights(photos: list[Bytes], out: Path) -> None:
+    """How much each feature's distance varies from a query to other photos; then their main axes."""
     descriptors = [SceneView(photo).describe() for photo in photos]
-    distances = [feature_distances(SCENE_FEATURES, q, descriptors[100:]) for q in descriptors[:100]]
-    spreads = {name: np.mean([row[name].std() for row in distances]) for name in SCENE_FEATURES}
-    np.savez(out / "spreads.npz", **spreads)
+    bags = [bag_of_words(find_keypoints(luma(photo)).descriptors) for photo in photos]
+    queries = len(photos) // 20 + 1
+    rows = [
+        feature_distances(SCENE_FEATURES, descriptors[n], descriptors[queries:])
+        | {"words": raw_word_distances(bags[n], bags[queries:])}
+        for n in range(queries)
+    ]
+    np.savez(
+        out / "spreads.npz",
+        **{name: np.mean([row[name].std() for row in rows]) for name in rows[0]},
+    )
+    assets.arrays.cache_clear()
+
+    vectors = np.stack([weighted_vector(descriptor) for descriptor in descriptors])
+    mean, axes = principal_axes(vectors, OVERALL_LENGTH)
+    axes *= 127 / np.abs((vectors - mean) @ axes).max()
+    np.savez(out / "overall.npz", mean=mean, axes=axes.astype(np.float16))
 
 
 def fit_blur_cut(photos: list[Bytes], out: Path) -> None:
-    np.savez(out / "sharpness.npz", cut=np.quantile([sharpness(luma(p)) for p in photos], 0.01))
+    """Halfway between the softest 1% of the photos, and the sharpest 1% of them once blurred."""
+    sharp = [sharpness(luma(photo)) for photo in photos]
+    soft = [sharpness(np.rint(blur(luma(photo), 3 * max(photo.shape) / 800))) for photo in photos]
+    np.savez(out / "sharpness.npz", cut=(np.quantile(sharp, 0.01) + np.quantile(soft, 0.99)) / 2)

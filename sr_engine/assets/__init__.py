@@ -16,25 +16,28 @@ FOLDER = Path(__file__).parent
 
 @cache
 def arrays(name: str) -> dict[str, NDArray[Any]]:
+    """An archive's arrays. Half precision saves space there, but is slow to compute with."""
     with np.load(FOLDER / name) as archive:
-        return dict(archive)
+        return {
+            key: v.astype(np.float32) if v.dtype == np.float16 else v for key, v in archive.items()
+        }
 
 
 def digest(name: str) -> str:
     return hashlib.sha256((FOLDER / name).read_bytes()).hexdigest()[:16]
 
 
-def run_network(name: str, planes: Floats) -> Floats:
+def run_network(name: str, planes: Floats, *, threads: int = CORES) -> Floats:
     """Apply a shipped network to (channels, height, width) planes."""
     batch = np.ascontiguousarray(planes[None], np.float32)
-    return _session(name).run(None, {"input": batch})[0][0]
+    return _session(name, threads).run(None, {"input": batch})[0][0]
 
 
 @cache
-def _session(name: str) -> Any:
-    import onnxruntime  # slow to import, and indexing does without it
+def _session(name: str, threads: int) -> Any:
+    import onnxruntime  # slow to import
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = CORES
+    options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(FOLDER / name, options, providers=["CPUExecutionProvider"])

@@ -6,13 +6,14 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from sr_engine.arrays import Floats
+from sr_engine.arrays import Floats, Ints
 from sr_engine.imaging.resample import blur, resize
 
 SCALES, ORIENTATIONS, GRID = 4, 8, 4
 LENGTH = SCALES * ORIENTATIONS * GRID**2
 _SIDE, _MARGIN = 48, 8
 _PADDED = _SIDE + 2 * _MARGIN
+_SPECTRUM_SIDES = (64, 32, 32, 16)
 
 
 def gist(grey: Floats) -> Floats:
@@ -21,24 +22,36 @@ def gist(grey: Floats) -> Floats:
     image -= blur(image, 3)
     image /= 0.2 + np.sqrt(blur(image * image, 3))
     spectrum = fft.fft2(cv2.copyMakeBorder(image, *[_MARGIN] * 4, cv2.BORDER_REFLECT))
-    magnitudes = np.abs(fft.ifft2(spectrum * _gabor_bank(), overwrite_x=True))
-    return 4 * (_pooling() @ magnitudes @ _pooling().T).ravel()
+    cells = []
+    for bank, kept in _gabor_banks():
+        magnitudes = np.abs(fft.ifft2(spectrum[np.ix_(kept, kept)] * bank, overwrite_x=True))
+        cells.append(_pooling(len(kept)) @ magnitudes @ _pooling(len(kept)).T)
+    return 4 * np.concatenate(cells).ravel()
 
 
 @cache
-def _gabor_bank() -> Floats:
-    """Transfer functions with centre frequencies 0.3 / 1.85^j cycles a pixel."""
-    fy, fx = np.meshgrid(fft.fftfreq(_PADDED), fft.fftfreq(_PADDED), indexing="ij")
-    centres = (0.3 / 1.85 ** np.arange(SCALES)).reshape(-1, 1, 1, 1)
+def _gabor_banks() -> list[tuple[Floats, Ints]]:
+    """Transfer functions centred on 0.3 / 1.85^j cycles a pixel, and the frequencies that they span.
+
+    Coarse scales need only the middle of the spectrum, which makes their transforms smaller.
+    """
     angles = (np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS).reshape(-1, 1, 1)
-    turn = np.angle((fx + 1j * fy) * np.exp(-1j * angles))
-    bank = np.exp(-3.5 * (np.hypot(fx, fy) / centres - 1) ** 2 - 2 * np.pi * turn**2)
-    return bank.reshape(-1, _PADDED, _PADDED).astype(np.float32)
+    banks = []
+    for scale, side in enumerate(_SPECTRUM_SIDES):
+        kept = np.rint(fft.fftfreq(side) * side).astype(np.int32)
+        fy, fx = np.meshgrid(kept / _PADDED, kept / _PADDED, indexing="ij")
+        turn = np.angle((fx + 1j * fy) * np.exp(-1j * angles))
+        bank = np.exp(
+            -3.5 * (np.hypot(fx, fy) / (0.3 / 1.85**scale) - 1) ** 2 - 2 * np.pi * turn**2
+        )
+        banks.append(((bank * (side / _PADDED) ** 2).astype(np.float32), kept))
+    return banks
 
 
 @cache
-def _pooling() -> Floats:
-    """(GRID, padded side) weights that average each cell and leave out the margin."""
-    cell = _SIDE // GRID
-    cell_of_pixel = (np.arange(_PADDED) - _MARGIN) // cell
-    return ((cell_of_pixel == np.arange(GRID)[:, None]) / cell).astype(np.float32)
+def _pooling(side: int) -> Floats:
+    """(GRID, side) weights that average each cell and leave out the margin."""
+    inside = (np.arange(side) * (_PADDED // side) - _MARGIN) // (_SIDE // GRID) == np.arange(GRID)[
+        :, None
+    ]
+    return (inside / inside.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -27,6 +27,12 @@ class Votes:
         )
         return counts / counts.sum(axis=1, keepdims=True)
 
+    def weighted(self, maps: Floats) -> Floats:
+        """(K, length) for (H, W, K) maps that sum to 1 at each pixel. All rows together sum to 1."""
+        weights = maps.reshape(len(self.bins), -1)
+        regions = np.tile(np.arange(weights.shape[1], dtype=np.int32), (len(weights), 1))
+        return _count(self.bins, self.shares, self.length, regions, weights) / len(weights)
+
 
 @compiled
 def _count(bins: Ints, shares: Floats, length: int, regions: Ints, weights: Floats) -> Floats:

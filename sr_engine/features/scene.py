@@ -2,18 +2,27 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from sr_engine import assets
 from sr_engine.arrays import Bytes, Floats, size_of, to_bytes
-from sr_engine.features import colour, gist, textons
+from sr_engine.features import colour, gist, layout, textons
 from sr_engine.features.segmentation import segment
 from sr_engine.imaging.colour import lab, luma
 from sr_engine.imaging.resample import resize, with_long_side
 
 INDEX_SIDE = 96
 """The fixed low resolution, on the long side, at which a library is described."""
-_VOCABULARIES = ("textons.npz",)
+_VOCABULARIES = (
+    "textons.npz",
+    "layout.onnx",
+    "keypoints.npz",
+    "words.npz",
+    "spreads.npz",
+    "overall.npz",
+)
+_SURFACES = len(layout.SURFACES)
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,9 @@ SCENE_FEATURES = {
     "tiny": Feature(3 * colour.TINY_SIDE**2),
     "gist": Feature(gist.LENGTH),
     "textons": Feature(textons.TEXTONS, is_histogram=True),
+    "layout": Feature(_SURFACES * layout.POOLED_SIDE**2),
+    "surface_colour": Feature(_SURFACES * colour.COARSE_BINS, is_histogram=True),
+    "surface_textons": Feature(_SURFACES * textons.TEXTONS, is_histogram=True),
 }
 SEGMENT_FEATURES = {
     "colour": Feature(colour.COARSE_BINS, is_histogram=True),
@@ -56,12 +68,20 @@ class SceneView:
         self._textons = textons.texton_votes(self.grey)
 
     def describe(self) -> Descriptor:
+        """The dense features. Visual words come from keypoints, at a resolution of their own."""
+        maps = layout.surface_maps(self.rgb)
+        surfaces = cv2.resize(maps, self.grey.shape[::-1])
         return _quantise(
             SCENE_FEATURES,
             colour=self._colours.histogram(),
             tiny=colour.tiny_image(self.rgb),
             gist=gist.gist(self.grey),
             textons=self._textons.histogram(),
+            layout=cv2.resize(
+                maps, (layout.POOLED_SIDE,) * 2, interpolation=cv2.INTER_AREA
+            ).ravel(),
+            surface_colour=colour.coarsen(self._colours.weighted(surfaces)).ravel(),
+            surface_textons=self._textons.weighted(surfaces).ravel(),
         )
 
     def segments(self) -> Segments:

@@ -30,7 +30,8 @@ def sharpness(grey: Floats) -> float:
         grey = np.pad(grey, [(0, max(_TILE - side, 0)) for side in grey.shape], mode="symmetric")
     step = _TILE // 2
     tiles = sliding_window_view(grey, (_TILE, _TILE))[::step, ::step]
-    activity = cv2.blur(np.abs(cv2.Laplacian(grey, -1)), (step, step))
+    # The mixed derivative ignores plain stripes and horizons, whose spectra are sparse however sharp.
+    activity = cv2.blur(np.abs(cv2.Sobel(grey, -1, 1, 1)), (step, step))
     busiest = np.argsort(
         -activity[step::step, step::step][: len(tiles), : tiles.shape[1]], axis=None
     )
@@ -42,5 +43,5 @@ def sharpness(grey: Floats) -> float:
 
 
 def is_blurred(grey: Floats) -> bool:
-    """Whether a photo is among the softest 1% or so of an ordinary collection."""
+    """Whether a photo is nearer to a blurred copy than to the softest 1% of ordinary ones."""
     return sharpness(grey) < float(assets.arrays("sharpness.npz")["cut"])

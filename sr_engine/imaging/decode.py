@@ -4,6 +4,7 @@ import importlib.util
 import io
 import struct
 import warnings
+from dataclasses import replace
 from typing import cast
 
 import cv2
@@ -14,11 +15,13 @@ from PIL import ExifTags, ImageCms
 from sr_engine.errors import ImageError
 from sr_engine.imaging.colour import convert_profile, profile_space
 from sr_engine.imaging.image import Image, Samples
+from sr_engine.imaging.metadata import Metadata
 from sr_engine.imaging.resample import with_long_side
 
 MAX_PIXELS = 160_000_000
 _FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF"]
 _LOSSY_FORMATS = {"JPEG", "MPO", "AVIF", "HEIF", "GIF"}
+_JPEG_LOOKAHEAD = 8
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, struct.error, ImageCms.PyCMSError, cv2.error)
 
 if importlib.util.find_spec("pi_heif"):
@@ -40,13 +43,16 @@ def decode(data: bytes, *, long_side: int | None = None) -> Image:
 
     With `long_side`, a larger JPEG may come back shrunk, though never below that; it is far quicker.
     """
+    if data.startswith(b"\xff\xd8") and not data.endswith(b"\xff\xd9"):
+        data += bytes(_JPEG_LOOKAHEAD)  # lets a JPEG through that lacks only its end marker
     try:
         with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as file:
             if file.width * file.height > MAX_PIXELS:
                 raise PIL.Image.DecompressionBombError
+            full_side = max(file.size)
             if long_side:
                 file.draft(None, with_long_side(file.size, long_side))
-            return _read(file, data)
+            return replace(_read(file, data), reduction=full_side / max(file.size))
     except PIL.Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except PIL.UnidentifiedImageError:
@@ -77,6 +83,7 @@ def _read(file: PIL.Image.Image, data: bytes) -> Image:
         profile=profile if fits else None,
         lossy=_is_lossy(file, data),
         frames=frames,
+        metadata=Metadata.of(file),
     )
 
 

@@ -1,6 +1,6 @@
 """The one type for a decoded image."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import cv2
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
 from sr_engine.imaging.colour import convert_profile, luma, profile_space
+from sr_engine.imaging.metadata import Metadata
 from sr_engine.imaging.resample import resize
 
 Samples = NDArray[np.unsignedinteger[Any]]
@@ -33,6 +34,9 @@ class Image:
     """Whether the file's compression may have left artefacts."""
     frames: int = 1
     """How many frames or pages the file has. These pixels are the first."""
+    reduction: float = 1
+    """How many times larger the file's own pixels are, when it was decoded small for speed."""
+    metadata: Metadata = field(default_factory=Metadata)
 
     @property
     def size(self) -> Size:

@@ -38,6 +38,18 @@ def back_project(large: Floats, small: Floats, *, rounds: int = 3) -> Floats:
     return large + resize(correction, size_of(large))
 
 
+def warp(pixels: Floats, mapping: Floats, size: Size) -> tuple[Floats, Floats]:
+    """Sample `pixels` where a homography sends each pixel of a new image, and say where that is inside."""
+    cubic, nearest = (cv2.WARP_INVERSE_MAP | kind for kind in (cv2.INTER_CUBIC, cv2.INTER_NEAREST))
+    warped = cv2.warpPerspective(
+        pixels, mapping, size[::-1], flags=cubic, borderMode=cv2.BORDER_REPLICATE
+    )
+    inside = cv2.warpPerspective(
+        np.ones(size_of(pixels), np.uint8), mapping, size[::-1], flags=nearest
+    )
+    return warped, inside.astype(np.float32)
+
+
 def with_long_side(size: Size, long_side: int) -> Size:
     return scaled(size, long_side / max(size))
 

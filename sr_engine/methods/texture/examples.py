@@ -21,6 +21,7 @@ _SHARP = 0.2  # least ratio of fine detail to coarse slope in a region worth cop
 
 Bits = NDArray[np.uint16]
 """One bit for each input segment."""
+assert np.iinfo(np.uint16).bits >= MAX_SEGMENTS
 
 
 @dataclass(frozen=True)

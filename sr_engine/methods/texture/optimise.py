@@ -10,7 +10,7 @@ Freezing the soft minimum's weights bounds E by a quadratic, so no round can rai
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
+import scipy
 
 from sr_engine.arrays import Floats, size_of
 from sr_engine.compute import compiled
@@ -41,13 +41,15 @@ class Problem:
             plane = flat.reshape(size)
             return _add_local_terms(spread(weight * resize(plane, small), size), plane, self.edges)
 
-        normal = LinearOperator((layer.size, layer.size), apply, dtype=np.float32)
+        normal = scipy.sparse.linalg.LinearOperator(
+            (layer.size, layer.size), apply, dtype=np.float32
+        )
         pull = spread(weight * self.missing, size)
         for _ in range(rounds):
             target = pull + _soft_choice(layer, self.candidates, self.windows)
-            layer = cg(normal, target.ravel(), layer.ravel(), maxiter=_SOLVER_STEPS)[0].reshape(
-                size
-            )
+            layer = scipy.sparse.linalg.cg(
+                normal, target.ravel(), layer.ravel(), maxiter=_SOLVER_STEPS
+            )[0].reshape(size)
         return layer
 
 

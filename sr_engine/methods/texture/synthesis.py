@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Ints, Size, size_of
+from sr_engine.features.layout import SURFACES, surface_maps
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import back_project, resize, scaled
 from sr_engine.methods.prior import prior
@@ -18,7 +19,7 @@ from sr_engine.methods.texture.tiling import STEP, grid_shape, pad_to_grid, tile
 # For each doubling: random candidates a patch (later ones mostly inherit theirs), and the
 # texture's RMS over the local contrast at full detail.
 _TRIES = (500, 60, 10)
-_STRENGTH = (6.6, 6.0, 4.2)
+_STRENGTH = (7.0, 6.4, 4.4)
 _STEEPENING_ON_EDGES, _STEEPENING_ELSEWHERE = 0.5, 0.15  # times the scale
 _EDGE_MASK = 0.7  # the share of texture kept off a coherent edge
 _EDGE_SMOOTHNESS = 1.0
@@ -43,7 +44,7 @@ def transfer_texture(
     energies = np.zeros(len(examples), np.float32)
     if examples and detail > 0:
         soft = luma(large)
-        textured, energies = _synthesise(luma(target), soft, labels, examples, detail)
+        textured, energies = _synthesise(luma(target), soft, labels, examples, detail, _sky(target))
         large += (textured - soft)[..., None]
     for _ in range(3):  # clipping undoes part of each projection
         large = np.clip(back_project(large, target), 0, 255)
@@ -51,13 +52,19 @@ def transfer_texture(
 
 
 def _synthesise(
-    small: Floats, soft: Floats, labels: Bytes, examples: Sequence[Example], detail: float
+    small: Floats,
+    soft: Floats,
+    labels: Bytes,
+    examples: Sequence[Example],
+    detail: float,
+    sky: Floats,
 ) -> tuple[Floats, Floats]:
     """The textured luma, and the energy of what each example gave to it."""
     scale = math.sqrt(soft.size / small.size)
     steps = min(max(1, math.ceil(math.log2(scale) - 0.01)), len(_TRIES))
     step = scale ** (1 / steps)
     edges, contrast = candidates.structure(resize(soft, scaled(size_of(small), 2)))
+    contrast *= 1 - resize(sky, size_of(contrast))
     steepening = resize(_STEEPENING_ELSEWHERE + _STEEPENING_ON_EDGES * edges, size_of(soft))
     base = candidates.steepen(soft, scale, detail * scale * steepening)
 
@@ -91,6 +98,11 @@ def _synthesise(
         ).solve()
         previous = atlas, chosen
     return base + layer, energies
+
+
+def _sky(rgb: Floats) -> Floats:
+    """0 to 1. Clouds have the contrast of a texture, but any fine detail on them looks like dirt."""
+    return np.clip(2 * surface_maps(rgb)[..., SURFACES.index("sky")] - 0.5, 0, 1)
 
 
 def _at_patches(plane: Floats) -> Floats:

@@ -1,0 +1,138 @@
+"""Whether two photos show the same place, or are the same photo.
+
+Keypoints propose a homography. Pixels then have to agree with it, which chance cannot arrange.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Floats, Mask, size_of
+from sr_engine.features.keypoints import Keypoints, find_keypoints
+from sr_engine.imaging.resample import blur, resize, scaled, warp, with_long_side
+from sr_engine.matching.registration import in_pixels, register
+
+_QUERY_SIDE, _QUERY_KEYPOINTS = 200, 600
+_COMPARED_SIDE = 128
+_WINDOW = (9, 9)
+_FAINT = 1.5  # levels of band-passed contrast under which a window proves nothing
+# Unrelated photos reach 9 inliers, or 5% of the area, but not both.
+_LEAST_INLIERS, _LEAST_AREA = 10, 0.06
+_COPY_OVERLAP, _COPY_MISFIT = 0.97, 0.25
+_NOISE = 0.6  # what compression leaves in the compared band, in levels
+
+
+@dataclass(frozen=True)
+class Overlap:
+    homography: Floats
+    """From the query to the other photo, in shares of their long sides."""
+    area: float
+    """The share of the query whose pixels agree with the other photo."""
+    same_photo: bool
+    """One is a resized or cropped copy of the other."""
+
+
+class Probe:
+    """A query, ready to be compared with other photos. Takes (H, W) levels."""
+
+    def __init__(self, grey: Floats) -> None:
+        long_side = max(grey.shape)
+        self.keypoints: Keypoints = find_keypoints(
+            grey, min(2 * long_side, _QUERY_SIDE), _QUERY_KEYPOINTS
+        )
+        self._grey = resize(grey, with_long_side(size_of(grey), min(long_side, _COMPARED_SIDE)))
+
+    def verify(self, theirs: Keypoints, pixels: Callable[[], Floats]) -> Overlap | None:
+        """`pixels` gives the other photo's grey levels, and is called only if they are needed."""
+        found = register(self.keypoints, theirs)
+        if found is None:
+            return None
+        grey = pixels()
+        if copy := self.as_copy(grey, found.homography):
+            return copy
+        if found.inliers < _LEAST_INLIERS:
+            return None
+        agreeing, telling = _agreement(self._grey, *self._seen_through(found.homography, grey))
+        area = agreeing / self._grey.size
+        # A small subject under a wide sky has little area to agree on.
+        is_enough = area >= _LEAST_AREA or (
+            found.inliers >= 2 * _LEAST_INLIERS and 2 * agreeing > telling
+        )
+        return Overlap(found.homography, area, same_photo=False) if is_enough else None
+
+    def as_copy(self, theirs: Floats, homography: Floats | None = None) -> Overlap | None:
+        """Test for a copy near a homography, or else for one of the whole frame."""
+        size = size_of(self._grey)
+        if homography is None:
+            shape = np.divide(size_of(theirs), size) * max(size) / max(theirs.shape)
+            homography = np.diag([shape[1], shape[0], 1])
+        corners = np.array([[[0, 0], [size[1], 0], [0, size[0]], size[::-1]]]) / max(size)
+        mapped = cv2.perspectiveTransform(corners, homography)[0]
+        affine: Floats = np.linalg.lstsq(np.c_[corners[0], np.ones(4)], np.c_[mapped, np.ones(4)])[
+            0
+        ].T
+        stretches = np.linalg.svd(affine[:2, :2], compute_uv=False)
+        bent = np.abs(np.c_[corners[0], np.ones(4)] @ affine[:2].T - mapped).max()
+        if min(size) < 8 or stretches[1] < 0.9 * stretches[0] or bent > 0.03 * stretches[0]:
+            return None
+        affine = self._refine(affine, theirs)
+        seen, inside = self._seen_through(affine, theirs)
+        their_area = theirs.size / max(theirs.shape) ** 2 / np.linalg.det(affine) * max(size) ** 2
+        if inside.sum() < _COPY_OVERLAP * min(inside.size, their_area) or inside.sum() < 64:
+            return None
+        is_copy = _misfit(self._grey, seen, inside) < _COPY_MISFIT
+        return Overlap(affine, float(inside.mean()), same_photo=True) if is_copy else None
+
+    def _seen_through(self, homography: Floats, theirs: Floats) -> tuple[Floats, Floats]:
+        """Their photo in our frame, and 1 where it reaches."""
+        size = size_of(self._grey)
+        double = scaled(size, 2)
+        zoom = max(double) / max(theirs.shape) / np.sqrt(abs(np.linalg.det(homography)))
+        theirs = resize(theirs, scaled(size_of(theirs), min(zoom, 1)))
+        seen, inside = warp(theirs, in_pixels(homography, double, size_of(theirs)), double)
+        return resize(seen, size), inside[::2, ::2]
+
+    def _refine(self, affine: Floats, theirs: Floats) -> Floats:
+        """Gauss-Newton steps. Keypoints are good to a pixel or so, and telling a copy takes a tenth."""
+        ours, side = _band(self._grey), max(self._grey.shape)
+        y, x = (np.indices(ours.shape, np.float32) + 0.5) / side
+        for _ in range(3):
+            seen, inside = self._seen_through(affine, theirs)
+            band, within = _band(seen), _well_inside(inside)
+            dy, dx = (side * slope for slope in np.gradient(band))
+            terms = np.stack([dx * x, dx * y, dx, dy * x, dy * y, dy, band])[:, within]
+            *step, gain = np.linalg.lstsq(terms @ terms.T, terms @ ours[within])[0]
+            nudge = np.reshape(step, (2, 3)) / max(gain, 0.3)
+            affine = affine @ (np.eye(3) + np.vstack([nudge.clip(-0.05, 0.05), (0, 0, 0)]))
+        return affine
+
+
+def _well_inside(inside: Floats) -> Mask:
+    return cv2.erode(inside, np.ones((5, 5), np.uint8)) > 0
+
+
+def _band(grey: Floats) -> Floats:
+    return blur(grey, 0.7) - blur(grey, 1.6)
+
+
+def _agreement(ours: Floats, theirs: Floats, inside: Floats) -> tuple[int, int]:
+    """How many windows correlate, and how many have the contrast to."""
+    a, b = _band(ours), _band(theirs)
+    aa, ab, bb = (cv2.blur(product, _WINDOW) for product in (a * a, a * b, b * b))
+    # Any two straight edges correlate, so a window must vary both ways.
+    is_corner = cv2.cornerMinEigenVal(a, _WINDOW[0]) > 0.1 * aa
+    telling = (aa > _FAINT**2) & (inside > 0) & is_corner
+    return int((telling & (ab > 0.7 * np.sqrt(np.abs(aa * bb)))).sum()), int(telling.sum())
+
+
+def _misfit(ours: Floats, theirs: Floats, inside: Floats) -> float:
+    """What is left of our detail once theirs is taken away, as a share of it, allowing for contrast."""
+    within = _well_inside(inside)
+    a, b = _band(ours)[within], _band(theirs)[within]
+    energy = float(a @ a)
+    left = energy - max(float(a @ b), 0) ** 2 / (float(b @ b) + 1e-3)
+    # Faint detail is mostly noise, but at least half of it has to be explained.
+    allowance = min(_NOISE**2 * len(a), 0.4 * energy)
+    return float(np.sqrt(max(left - allowance, 0) / energy)) if energy > 0.05 * len(a) else 1
