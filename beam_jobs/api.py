@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from beam_jobs.evaluation import scoring
 from beam_jobs.evaluation.trial import Trial
-from beam_jobs.jobs.progress import Watcher, watched_by
-from beam_jobs.library.catalog import Catalog
-from beam_jobs.library.search import TOP_SCENES, Library, Matches
+from beam_jobs.jobs.launcher import Watcher, launching
+from beam_jobs.library.catalog import current_catalog
+from beam_jobs.library.matches import Matches
+from beam_jobs.library.search import TOP_SCENES, Library
+from beam_jobs.library.upkeep import load, remove, status
 from beam_jobs.query.enlarge import enlarge
 from beam_jobs.query.settings import Settings
 from beam_jobs.storage import files
@@ -34,8 +36,11 @@ __all__ = [
     "enlarge",
     "evaluate",
     "index",
+    "load",
     "neighbors",
     "read_image",
+    "remove",
+    "status",
     "upscale",
 ]
 
@@ -54,6 +59,7 @@ class Evaluation:
     means: list[scoring.Row]
     rows: list[scoring.Row]
     failed: list[scoring.Failed]
+    warnings: list[str]
 
 
 def read_image(location: Location) -> Image:
@@ -68,23 +74,28 @@ def index(
     index: Location,
     *,
     qdrant: str | None = None,
+    keep_blurred: bool = False,
+    bring_back: bool = False,
     options: "PipelineOptions | None" = None,
     watcher: Watcher | None = None,
 ) -> Indexed:
-    """Add files, folders or globs to an index, creating it if need be."""
+    """Bring an index up to date with files, folders or globs, creating it if need be."""
     from beam_jobs.jobs import runner
     from beam_jobs.jobs.index import IndexPhotos
 
     sources = _sources(photos)
     summaries: list[IndexSummary] = []
-    with watched_by(watcher) as progress:
-        job = IndexPhotos(index, qdrant=qdrant, progress=progress)
-        folder = job.update.folder
-        runner.run(
-            job, sources, IndexSummary, summaries.append, scratch=folder.uri, options=options
+    with launching(watcher, summaries.append) as launcher:
+        job = IndexPhotos(
+            index,
+            qdrant=qdrant,
+            keep_blurred=keep_blurred,
+            bring_back=bring_back,
+            launcher=launcher,
         )
-    with closing(Catalog(folder)) as catalog:
-        catalog.catch_up()
+        folder = job.update.folder
+        runner.run(job, sources, IndexSummary, launcher, scratch=folder.uri, options=options)
+    with current_catalog(folder) as catalog:
         return Indexed(summaries[0], list(catalog.rejected(since=job.update.time)))
 
 
@@ -115,10 +126,10 @@ def upscale(
         outcomes.append(outcome)
         on_outcome(outcome)
 
-    with watched_by(watcher) as progress:
-        job = UpscalePhotos(out, settings, index=index, progress=progress)
+    with launching(watcher, receive) as launcher:
+        job = UpscalePhotos(out, settings, index=index, launcher=launcher)
         runner.run(
-            job, _sources(inputs), Outcome, receive, scratch=files.absolute(out), options=options
+            job, _sources(inputs), Outcome, launcher, scratch=files.absolute(out), options=options
         )
     return sorted(outcomes, key=lambda outcome: outcome.input)
 
@@ -133,17 +144,21 @@ def evaluate(
 ) -> Evaluation:
     """Shrink full-size photos, enlarge them again, and score each method against the originals."""
     found = list(find_photos(_sources(photos)))
-    rows, failed = [], []
-    with Library(index) if index else nullcontext() as library, watched_by(watcher) as progress:
+    rows, failed, warnings = [], [], set[str]()
+    with (
+        Library(index) if index is not None else nullcontext() as library,
+        launching(watcher) as progress,
+    ):
         progress.expect(len(found))
         for item in scoring.score_photos(found, trial, library):
             if isinstance(item, scoring.Failed):
                 failed.append(item)
             else:
                 rows += scoring.rows_of(item)
+                warnings |= item.warnings
                 on_scored(item)
             progress.advance()
-    return Evaluation(scoring.summarise(rows), rows, failed)
+    return Evaluation(scoring.summarise(rows), rows, failed, sorted(warnings))
 
 
 def _sources(given: Sources) -> Sequence[str]:

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Manifest(_message.Message):
-    __slots__ = ("format_version", "name", "descriptors", "qdrant")
+    __slots__ = ("format_version", "name", "descriptors", "qdrant", "copies")
     class DescriptorsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -19,11 +19,13 @@ class Manifest(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTORS_FIELD_NUMBER: _ClassVar[int]
     QDRANT_FIELD_NUMBER: _ClassVar[int]
+    COPIES_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     name: str
     descriptors: _containers.ScalarMap[str, str]
     qdrant: str
-    def __init__(self, format_version: _Optional[int] = ..., name: _Optional[str] = ..., descriptors: _Optional[_Mapping[str, str]] = ..., qdrant: _Optional[str] = ...) -> None: ...
+    copies: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, format_version: _Optional[int] = ..., name: _Optional[str] = ..., descriptors: _Optional[_Mapping[str, str]] = ..., qdrant: _Optional[str] = ..., copies: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Credit(_message.Message):
     __slots__ = ("author", "license", "source")
@@ -65,20 +67,34 @@ class Descriptor(_message.Message):
     def __init__(self, features: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
 class SceneRecord(_message.Message):
-    __slots__ = ("id", "scene", "segments", "labels", "labels_width", "preview")
+    __slots__ = ("id", "scene", "segments", "labels", "labels_width", "preview", "width", "height", "credit", "keypoint_frames", "keypoint_descriptors", "word_indices", "word_weights")
     ID_FIELD_NUMBER: _ClassVar[int]
     SCENE_FIELD_NUMBER: _ClassVar[int]
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
     LABELS_WIDTH_FIELD_NUMBER: _ClassVar[int]
     PREVIEW_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    KEYPOINT_FRAMES_FIELD_NUMBER: _ClassVar[int]
+    KEYPOINT_DESCRIPTORS_FIELD_NUMBER: _ClassVar[int]
+    WORD_INDICES_FIELD_NUMBER: _ClassVar[int]
+    WORD_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     id: str
     scene: Descriptor
     segments: _containers.RepeatedCompositeFieldContainer[Descriptor]
     labels: bytes
     labels_width: int
     preview: bytes
-    def __init__(self, id: _Optional[str] = ..., scene: _Optional[_Union[Descriptor, _Mapping]] = ..., segments: _Optional[_Iterable[_Union[Descriptor, _Mapping]]] = ..., labels: _Optional[bytes] = ..., labels_width: _Optional[int] = ..., preview: _Optional[bytes] = ...) -> None: ...
+    width: int
+    height: int
+    credit: Credit
+    keypoint_frames: bytes
+    keypoint_descriptors: bytes
+    word_indices: bytes
+    word_weights: bytes
+    def __init__(self, id: _Optional[str] = ..., scene: _Optional[_Union[Descriptor, _Mapping]] = ..., segments: _Optional[_Iterable[_Union[Descriptor, _Mapping]]] = ..., labels: _Optional[bytes] = ..., labels_width: _Optional[int] = ..., preview: _Optional[bytes] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., keypoint_frames: _Optional[bytes] = ..., keypoint_descriptors: _Optional[bytes] = ..., word_indices: _Optional[bytes] = ..., word_weights: _Optional[bytes] = ...) -> None: ...
 
 class Sighting(_message.Message):
     __slots__ = ("photo", "status", "reason", "retry", "replaces")
@@ -89,11 +105,13 @@ class Sighting(_message.Message):
         BLURRED: _ClassVar[Sighting.Status]
         UNREADABLE: _ClassVar[Sighting.Status]
         GONE: _ClassVar[Sighting.Status]
+        REMOVED: _ClassVar[Sighting.Status]
     UNSPECIFIED: Sighting.Status
     INDEXED: Sighting.Status
     BLURRED: Sighting.Status
     UNREADABLE: Sighting.Status
     GONE: Sighting.Status
+    REMOVED: Sighting.Status
     PHOTO_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -115,17 +133,21 @@ class JournalPage(_message.Message):
     def __init__(self, time: _Optional[int] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ...) -> None: ...
 
 class IndexSummary(_message.Message):
-    __slots__ = ("indexed", "blurred", "duplicate", "unreadable", "unchanged", "gone")
+    __slots__ = ("indexed", "blurred", "duplicate", "unreadable", "unchanged", "moved", "gone", "removed")
     INDEXED_FIELD_NUMBER: _ClassVar[int]
     BLURRED_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
     UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     UNCHANGED_FIELD_NUMBER: _ClassVar[int]
+    MOVED_FIELD_NUMBER: _ClassVar[int]
     GONE_FIELD_NUMBER: _ClassVar[int]
+    REMOVED_FIELD_NUMBER: _ClassVar[int]
     indexed: int
     blurred: int
     duplicate: int
     unreadable: int
     unchanged: int
+    moved: int
     gone: int
-    def __init__(self, indexed: _Optional[int] = ..., blurred: _Optional[int] = ..., duplicate: _Optional[int] = ..., unreadable: _Optional[int] = ..., unchanged: _Optional[int] = ..., gone: _Optional[int] = ...) -> None: ...
+    removed: int
+    def __init__(self, indexed: _Optional[int] = ..., blurred: _Optional[int] = ..., duplicate: _Optional[int] = ..., unreadable: _Optional[int] = ..., unchanged: _Optional[int] = ..., moved: _Optional[int] = ..., gone: _Optional[int] = ..., removed: _Optional[int] = ...) -> None: ...

@@ -1,5 +1,6 @@
 """The `scenesr` command: parsing, errors and exit codes."""
 
+import gc
 import logging
 import os
 import sys
@@ -7,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
-from beam_jobs.cli import evaluating, indexing, upscaling
+from beam_jobs.cli import evaluating, indexing, upkeep, upscaling
 from beam_jobs.cli.terminal import say
 from sr_engine.errors import ScenesrError, UsageError
 
@@ -22,6 +23,9 @@ _COMMANDS: list[Callable[..., int | None]] = [
     indexing.neighbors,
     upscaling.upscale,
     evaluating.evaluate,
+    upkeep.status,
+    upkeep.remove,
+    upkeep.load,
 ]
 for order, command in enumerate(_COMMANDS):
     app.command(command, sort_key=order)
@@ -31,6 +35,7 @@ def main() -> None:
     # Beam logs a traceback for each fault before it raises it, and much else to the root logger.
     logging.basicConfig(format="%(message)s")
     logging.root.handlers[0].addFilter(logging.Filter("beam_jobs"))
+    gc.set_threshold(100_000)  # or a third of the start-up goes on scanning imported modules
     try:
         sys.exit(run(sys.argv[1:]))
     except KeyboardInterrupt:

@@ -63,6 +63,8 @@ def evaluate(
 
     with progress_bar("Scoring") as bar:
         evaluation = api.evaluate(photos, trial, index=index, watcher=bar)
+    for warning in evaluation.warnings:
+        say(f"Warning: {warning}")
     for failed in evaluation.failed:
         say(f"Failed: {uri_of(failed.photo)}: {failed.error}")
     rows = [*(evaluation.rows if each else []), *evaluation.means]

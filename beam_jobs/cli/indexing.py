@@ -5,16 +5,21 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say
+from beam_jobs.cli.upkeep import describe_rejection
 
 
 def index(
     *photos: str,
     index: str,
     qdrant: str | None = None,
+    keep_blurred: bool = False,
+    bring_back: bool = False,
     json: bool = False,
     options: BeamOptions = None,
 ) -> int:
-    """Add photos to an index. Beam's own flags, such as --runner, are accepted.
+    """Add photos to an index, reading only new and changed files.
+
+    Beam's own flags, such as --runner, are accepted.
 
     Parameters
     ----------
@@ -24,19 +29,28 @@ def index(
         The index's folder. It is created if need be.
     qdrant
         A Qdrant server's URL, to use from now on in place of the embedded store.
+    keep_blurred
+        Turn the blur filter off.
+    bring_back
+        Index photos again that were taken out with remove.
     json
         Print the counts as JSON.
     """
     from beam_jobs import api
-    from beam_jobs.storage.photos import uri_of
-    from schemas.index_pb2 import Sighting
     from schemas.json import to_json
 
     with progress_bar("Indexing") as bar:
-        indexed = api.index(photos, index, qdrant=qdrant, options=options, watcher=bar)
+        indexed = api.index(
+            photos,
+            index,
+            qdrant=qdrant,
+            keep_blurred=keep_blurred,
+            bring_back=bring_back,
+            options=options,
+            watcher=bar,
+        )
     for sighting in indexed.rejected:
-        status = Sighting.Status.Name(sighting.status).capitalize()
-        say(f"{status}: {uri_of(sighting.photo)}: {sighting.reason}")
+        say(describe_rejection(sighting))
     summary = indexed.summary
     counts = ", ".join(f"{getattr(summary, f.name)} {f.name}" for f in summary.DESCRIPTOR.fields)
     emit(to_json(summary) if json else counts)
@@ -50,9 +64,12 @@ def neighbors(
     index: str,
     k: Annotated[int, Parameter(name="-k")] = 20,
     sheet: str | None = None,
+    features: bool = False,
     json: bool = False,
 ) -> None:
     """Print the library photos most like an image, best first.
+
+    Photos that are verified to show the same place come before all others.
 
     Parameters
     ----------
@@ -64,6 +81,8 @@ def neighbors(
         How many to print.
     sheet
         Also draw them beside the query, in this PNG or JPEG file.
+    features
+        Also give each feature's distance.
     json
         Print one JSON object a line.
     """
@@ -77,5 +96,15 @@ def neighbors(
     for warning in matches.warnings if matches.found else [*matches.warnings, "no photo to offer"]:
         say(f"Warning: {warning}")
     for match in matches.found:
-        fields = {"uri": match.uri, "distance": round(match.distance, 4), "id": match.photo.id}
-        emit(fields if json else f"{match.distance:6.3f}  {match.uri}")
+        each = {name: round(distance, 2) for name, distance in match.distances.items() if features}
+        if json:
+            marks = {"same_place": match.same_place, "same_photo": match.same_photo}
+            found = {"uri": match.uri, "distance": round(match.distance, 4), "id": match.photo.id}
+            emit(found | marks | ({"features": each} if features else {}))
+        else:
+            details = (f"{name}={distance}" for name, distance in each.items())
+            emit(
+                "  ".join(
+                    filter(None, [f"{match.distance:6.3f}", match.uri, match.mark(), *details])
+                )
+            )

@@ -21,7 +21,9 @@ def upscale(
     json: bool = False,
     options: BeamOptions = None,
 ) -> int:
-    """Enlarge photos. Beam's own flags, such as --runner, are accepted.
+    """Enlarge photos.
+
+    Beam's own flags, such as --runner, are accepted.
 
     Parameters
     ----------

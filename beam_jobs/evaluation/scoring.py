@@ -7,6 +7,7 @@ from statistics import fmean
 from beam_jobs.evaluation.trial import Contender, Trial
 from beam_jobs.library.search import Library
 from beam_jobs.query.enlarge import enlarge, require_index
+from beam_jobs.query.enlargement import Notes
 from beam_jobs.storage.photos import content_id, read_photo, uri_of
 from schemas.index_pb2 import Photo
 from sr_engine import metrics
@@ -20,10 +21,10 @@ from sr_engine.imaging.image import Image
 class Attempt:
     result: Bytes
     score: metrics.Score
-    seconds: float
+    notes: Notes
 
     def figures(self) -> dict[str, float]:
-        return {**asdict(self.score), "seconds": self.seconds}
+        return {**asdict(self.score), "seconds": self.notes.seconds["total"]}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Scored:
     small: Image
     truth: Bytes
     attempts: dict[Contender, Attempt]
+
+    @property
+    def warnings(self) -> set[str]:
+        return {warning for attempt in self.attempts.values() for warning in attempt.notes.warnings}
 
 
 @dataclass(frozen=True)
@@ -56,28 +61,30 @@ def score_photos(
             small, truth = metrics.make_test_pair(
                 decode(data).rgb(), trial.scale, thumbnail=trial.thumbnail
             )
-            seed = int(content_id(data), 16)
-            if not is_warm:  # on a mirror image, so that only compiling and loading are spared
-                mirrored = Image(small.colour[::-1].copy())
-                is_warm = all(enlarge(mirrored, trial.settings(c), library) for c in contenders)
-            attempts = {c: _attempt(small, truth, c, trial, library, seed) for c in contenders}
+            photo.id = content_id(data)
+            copies = _copies(photo, truth, library) if library and not trial.keep_copies else set()
+            if not is_warm:  # upside down, so that only compiling and loading are spared
+                for contender in contenders:
+                    enlarge(Image(small.colour[::-1].copy()), trial.settings(contender), library)
+                is_warm = True
+            attempts = {}
+            for contender in contenders:
+                seed = int(photo.id, 16) if contender == "texture-random" else None
+                enlarged = enlarge(
+                    small, trial.settings(contender), library, exclude=copies, random_seed=seed
+                )
+                result = enlarged.image.rgb()
+                attempts[contender] = Attempt(
+                    result, metrics.score(result, truth, small), enlarged.notes
+                )
             yield Scored(photo, small, truth, attempts)
         except ImageError as error:
             yield Failed(photo, str(error))
 
 
-def _attempt(
-    small: Image,
-    truth: Bytes,
-    contender: Contender,
-    trial: Trial,
-    library: Library | None,
-    seed: int,
-) -> Attempt:
-    scenes = library.random(seed) if library and contender == "texture-random" else None
-    enlarged = enlarge(small, trial.settings(contender), library, scenes=scenes)
-    result = enlarged.image.rgb()
-    return Attempt(result, metrics.score(result, truth, small), enlarged.notes.seconds["total"])
+def _copies(photo: Photo, truth: Bytes, library: Library) -> set[str]:
+    """The photo's own copies in the library, which would give the answer away."""
+    return {photo.id, *(m.photo.id for m in library.same_place(truth).found if m.same_photo)}
 
 
 @dataclass(frozen=True)

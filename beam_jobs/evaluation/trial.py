@@ -23,12 +23,15 @@ class Trial:
         Shrink with Lanczos and save as JPEG quality 80, rather than cleanly.
     detail
         How much texture the texture method adds, from 0 to 1.
+    keep_copies
+        Let a photo take detail from its own copies in the library, which are left out by default.
     """
 
     method: tuple[Contender, ...] = ()
     scale: int = 4
     thumbnail: bool = False
     detail: float = Settings.detail
+    keep_copies: bool = False
 
     def contenders(self, *, has_index: bool) -> tuple[Contender, ...]:
         default: tuple[Contender, ...] = ("bicubic", "texture") if has_index else ("bicubic",)

@@ -1,54 +1,41 @@
 """Running a transform to its end, and getting its outputs back from wherever they were made."""
 
 import uuid
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from google.protobuf.message import Message
 
+from beam_jobs.jobs.launcher import Launcher
 from beam_jobs.storage import files
 from sr_engine.compute import CORES
-from sr_engine.errors import ScenesrError, UsageError
-
-Output = TypeVar("Output", bound=Message)
+from sr_engine.errors import UsageError
 
 # Beam's default runner would download Prism.
 _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
-_receivers: dict[str, Callable[[Any], None]] = {}
 
 
 def run(
     transform: beam.PTransform,
     inputs: Sequence[str],
-    output_type: type[Output],
-    receive: Callable[[Output], None],
+    output_type: type[Message],
+    launcher: Launcher,
     *,
     scratch: str,
     options: PipelineOptions | None = None,
 ) -> None:
-    """Pass each output to `receive`: at once from local threads, else at the end, via `scratch`."""
+    """Deliver each output: at once from local threads, else at the end, by way of `scratch`."""
     mailbox = files.join(scratch, f".outputs-{uuid.uuid4().hex}")
     try:
         pipeline = beam.Pipeline(options=_with_defaults(options))
     except ValueError as error:
         raise UsageError(str(error)) from None
-    _receivers[mailbox] = receive
-    try:
-        _ = (
-            pipeline
-            | beam.Create(inputs, reshuffle=False)
-            | transform
-            | beam.Map(_deliver, mailbox)
-        )
-        pipeline.run().wait_until_finish()
-    except Exception as error:
-        raise _cause_for_users(error) or error from None
-    finally:
-        del _receivers[mailbox]
+    outputs = pipeline | beam.Create(inputs, reshuffle=False) | transform
+    _ = outputs | "Deliver" >> beam.Map(_deliver, launcher, mailbox)
+    pipeline.run().wait_until_finish()
     for uri in (files.join(mailbox, name) for name in files.names(mailbox)):
-        receive(output_type.FromString(files.read(uri)))
+        launcher.deliver(output_type.FromString(files.read(uri)))
         files.delete(uri)
 
 
@@ -60,16 +47,6 @@ def _with_defaults(options: PipelineOptions | None) -> PipelineOptions:
     return PipelineOptions([], **given)
 
 
-def _deliver(output: Message, mailbox: str) -> None:
-    if receive := _receivers.get(mailbox):
-        receive(output)
-    else:
+def _deliver(output: Message, launcher: Launcher, mailbox: str) -> None:
+    if not launcher.deliver(output):
         files.write(files.join(mailbox, uuid.uuid4().hex), output.SerializeToString())
-
-
-def _cause_for_users(error: Exception) -> ScenesrError | None:
-    """Workers send faults back as the text of a traceback. Recover those that users can mend."""
-    last_line = str(error).strip().rpartition("\n")[2]
-    kind, _, message = last_line.partition(" [while running")[0].partition(": ")
-    is_ours = kind.startswith(("beam_jobs.", "sr_engine."))
-    return ScenesrError(message) if is_ours or message.startswith("[Errno") else None

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import apache_beam as beam
 
 from beam_jobs.jobs import libraries
-from beam_jobs.jobs.progress import Progress
+from beam_jobs.jobs.launcher import Launcher
 from beam_jobs.library.folder import IndexFolder
+from beam_jobs.library.search import Library
 from beam_jobs.query.enlarge import require_index
 from beam_jobs.query.results import ResultWriter
 from beam_jobs.query.settings import Settings
@@ -15,7 +16,7 @@ from beam_jobs.storage.photos import find_photos, read_photo, uri_of
 from schemas.index_pb2 import Photo
 from schemas.query_pb2 import Outcome
 from sr_engine.compute import limit_library_threads
-from sr_engine.errors import ImageError
+from sr_engine.errors import ScenesrError
 
 
 class UpscalePhotos(beam.PTransform):
@@ -27,57 +28,61 @@ class UpscalePhotos(beam.PTransform):
         settings: Settings,
         *,
         index: files.Location | None = None,
-        progress: Progress | None = None,
+        launcher: Launcher = Launcher(),
     ) -> None:
         super().__init__()
         require_index(settings, has_index=index is not None)
-        self._out, self._settings, self._progress = (
-            files.absolute(out),
+        self._out, self._settings, self._launcher = (
+            files.require_folder(out),
             settings,
-            progress or Progress(),
+            launcher,
         )
-        self._index = IndexFolder.open(index).uri if index else None
+        self._index = IndexFolder.open(index).uri if index is not None else None
 
     def expand(self, sources: beam.PCollection) -> beam.PCollection:
         return (
             sources
             | "Gather sources" >> beam.combiners.ToList()
-            | "List" >> beam.FlatMap(_list, self._out, self._progress)
+            | "List" >> beam.FlatMap(_list, self._out, self._launcher)
             | "Spread" >> beam.Reshuffle()
             | "Upscale"
-            >> beam.ParDo(_Upscale(self._out, self._index, self._progress), self._settings)
+            >> beam.ParDo(_Upscale(self._out, self._index, self._launcher), self._settings)
         )
 
 
-def _list(sources: list[str], out: str, progress: Progress) -> Iterator[Photo]:
+def _list(sources: list[str], out: str, launcher: Launcher) -> Iterator[Photo]:
     for photo in find_photos(sorted(sources)):
         is_in_nested_out = uri_of(photo).startswith(f"{out}/") and out.startswith(f"{photo.root}/")
         if not is_in_nested_out:
-            progress.expect(1)
+            launcher.expect(1)
             yield photo
 
 
 class _Upscale(beam.DoFn):
-    def __init__(self, out: str, index: str | None, progress: Progress) -> None:
-        self._out, self._index, self._progress = out, index, progress
+    def __init__(self, out: str, index: str | None, launcher: Launcher) -> None:
+        self._out, self._index, self._launcher = out, index, launcher
 
     def setup(self) -> None:
         limit_library_threads()
-        self._writer = ResultWriter(
-            self._out, libraries.acquire(self._index) if self._index else None
-        )
+        self._library: Library | None = None
 
     def process(self, photo: Photo, settings: Settings) -> Iterator[Outcome]:
+        return self._launcher.attempt(self._upscale, photo, settings)
+
+    def teardown(self) -> None:
+        if self._index and self._library:
+            libraries.release(self._index)
+
+    def _upscale(self, photo: Photo, settings: Settings) -> Iterator[Outcome]:
+        if self._index and not self._library:
+            self._library = libraries.acquire(self._index)
+        writer = ResultWriter(self._out, self._library)
         try:
-            output, record = self._writer.upscale(read_photo(photo), photo.path, settings)
+            output, record = writer.upscale(read_photo(photo), photo.path, settings)
             outcome = Outcome(status="ok", output=output, warnings=record.warnings)
-        except (ImageError, OSError) as error:
+        except (ScenesrError, OSError) as error:
             outcome = Outcome(status="failed", error=str(error))
         outcome.input = uri_of(photo)
         beam.metrics.Metrics.counter("scenesr", outcome.status).inc()
-        self._progress.advance()
+        self._launcher.advance()
         yield outcome
-
-    def teardown(self) -> None:
-        if self._index and hasattr(self, "_writer"):
-            libraries.release(self._index)

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.storage.photos import uri_of
@@ -10,12 +11,20 @@ from schemas.index_pb2 import Photo, Sighting
 _SCHEMA = f"""
 CREATE TABLE files (uri TEXT PRIMARY KEY, id TEXT, status INT, time INT, sighting BLOB);
 CREATE INDEX by_scene ON files (id, time, uri);
+CREATE TABLE mentioned (id TEXT PRIMARY KEY);
+CREATE TABLE records (id TEXT PRIMARY KEY);
+CREATE TABLE listed (uri TEXT PRIMARY KEY);
 CREATE VIEW live AS SELECT * FROM files WHERE status = {Sighting.INDEXED};
--- Of the files with one content, the first seen stands for the scene.
-CREATE VIEW states AS SELECT *, status = {Sighting.INDEXED} AND EXISTS (
-    SELECT 1 FROM live WHERE live.id = files.id AND (live.time, live.uri) < (files.time, files.uri)
-) AS duplicate FROM files;
 """
+# Of the files with one content, the first seen stands for the scene.
+_IS_DUPLICATE = """EXISTS (
+    SELECT 1 FROM live WHERE live.id = files.id AND (live.time, live.uri) < (files.time, files.uri)
+)"""
+_WAS_ELSEWHERE = f"""EXISTS (
+    SELECT 1 FROM files old WHERE old.id = files.id AND old.status = {Sighting.GONE} AND old.time >= :since
+)"""
+_IS_ELSEWHERE = "EXISTS (SELECT 1 FROM live WHERE live.id = files.id AND live.time >= :since)"
+_UNDER = "uri > :folder || '/' AND uri < :folder || '0'"  # '0' follows '/'
 
 
 class Catalog:
@@ -33,42 +42,88 @@ class Catalog:
         for name in pages:
             if name not in self._folded:
                 page = self.folder.read_page(name)
+                rows = [
+                    (uri_of(s.photo), s.photo.id, s.status, page.time, s.SerializeToString())
+                    for s in page.sightings
+                ]
                 self._db.executemany(
-                    "INSERT INTO files VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                    "INSERT INTO files VALUES (?, ?, ?, ?, ?) ON CONFLICT (uri) DO UPDATE SET "
                     "id = excluded.id, status = excluded.status, time = excluded.time, "
                     "sighting = excluded.sighting WHERE excluded.time >= time",
-                    (
-                        (uri_of(s.photo), s.photo.id, s.status, page.time, s.SerializeToString())
-                        for s in page.sightings
-                    ),
+                    rows,
+                )
+                self._db.executemany(
+                    "INSERT OR IGNORE INTO mentioned VALUES (?)", (r[1:2] for r in rows)
                 )
                 self._folded.add(name)
         return pages
 
     def at(self, uri: str) -> Sighting | None:
-        return next(self._sightings("files WHERE uri = ?", uri), None)
+        return next(self._files("uri = :uri", uri=uri), None)
+
+    def under(self, folder: str) -> Iterator[Sighting]:
+        return self._files(_UNDER, folder=folder.rstrip("/"))
+
+    def holding(self, scene: str) -> Iterator[Sighting]:
+        """The files with this content, first seen first."""
+        return self._files("id = :scene ORDER BY time, uri", scene=scene)
 
     def photo(self, scene: str) -> Photo | None:
         """The file that stands for a scene, if the scene is in the library."""
-        found = next(self._sightings("live WHERE id = ? ORDER BY time, uri LIMIT 1", scene), None)
-        return found.photo if found else None
+        return next((s.photo for s in self.holding(scene) if s.status == Sighting.INDEXED), None)
 
     def rejected(self, *, since: int = 0) -> Iterator[Sighting]:
-        statuses = Sighting.BLURRED, Sighting.UNREADABLE
-        return self._sightings(
-            "files WHERE status IN (?, ?) AND time >= ? ORDER BY uri", *statuses, since
+        kept = Sighting.INDEXED, Sighting.GONE
+        return self._files(f"status NOT IN {kept} AND time >= :since ORDER BY uri", since=since)
+
+    def older_copies(self, *, since: int) -> Iterator[Sighting]:
+        """Files seen before a time whose content has turned up at another path since."""
+        return self._files(
+            f"status = {Sighting.INDEXED} AND time < :since AND {_IS_ELSEWHERE}", since=since
         )
 
     def counts(self, *, since: int = 0) -> dict[str, int]:
-        """How many files are indexed, duplicate, blurred and so on."""
+        """How many files are indexed, duplicate, moved, blurred and so on."""
         rows = self._db.execute(
-            "SELECT status, duplicate, count(*) FROM states WHERE time >= ? GROUP BY 1, 2", (since,)
+            f"""SELECT status, CASE
+                WHEN status = {Sighting.INDEXED} AND {_IS_DUPLICATE} THEN 'duplicate'
+                WHEN status = {Sighting.INDEXED} AND :since AND {_WAS_ELSEWHERE} THEN 'moved'
+            END, count(*) FROM files
+            WHERE time >= :since AND NOT (status = {Sighting.GONE} AND {_IS_ELSEWHERE}) GROUP BY 1, 2""",
+            {"since": since},
         )
-        return {"duplicate" if dup else Sighting.Status.Name(s).lower(): n for s, dup, n in rows}
+        return {kind or Sighting.Status.Name(status).lower(): count for status, kind, count in rows}
+
+    def note_listed(self, uri: str) -> None:
+        self._db.execute("INSERT OR IGNORE INTO listed VALUES (?)", (uri,))
+
+    def unlisted_under(self, folder: str) -> Iterator[Sighting]:
+        return self._files(f"{_UNDER} AND uri NOT IN listed", folder=folder.rstrip("/"))
+
+    def list_records(self) -> None:
+        """Look once at which records exist, for `has_record` and `unused_records`."""
+        self._db.executemany(
+            "INSERT OR IGNORE INTO records VALUES (?)", zip(self.folder.record_ids())
+        )
+
+    def has_record(self, scene: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM records WHERE id = ?", (scene,)).fetchone())
+
+    def unused_records(self) -> Iterator[str]:
+        """Those that no file needs any more. Ones that the journal never names are work in progress."""
+        unused = "SELECT id FROM records WHERE id IN mentioned AND id NOT IN (SELECT id FROM live)"
+        return (row[0] for row in self._db.execute(unused))
 
     def close(self) -> None:
         self._db.close()
 
-    def _sightings(self, source: str, *values: str | int) -> Iterator[Sighting]:
-        rows = self._db.execute(f"SELECT sighting FROM {source}", values)
+    def _files(self, condition: str, **values: str | int) -> Iterator[Sighting]:
+        rows = self._db.execute(f"SELECT sighting FROM files WHERE {condition}", values)
         return (Sighting.FromString(row[0]) for row in rows)
+
+
+@contextmanager
+def current_catalog(folder: IndexFolder) -> Iterator[Catalog]:
+    with closing(Catalog(folder)) as catalog:
+        catalog.catch_up()
+        yield catalog

@@ -6,11 +6,17 @@ from collections.abc import Sequence
 from beam_jobs.library.catalog import Catalog
 from beam_jobs.library.folder import DamagedIndexError
 from beam_jobs.library.records import Scene
-from beam_jobs.qdrant.store import SCENE_KEY, Collection, Payload, Point, Store
+from beam_jobs.qdrant.store import SCENE_KEY, Collection, Payload, Point, Store, Vector
 from schemas.index_pb2 import Credit, Photo
 from sr_engine.features.scene import SCENE_FEATURES, SEGMENT_FEATURES
+from sr_engine.matching.distance import OVERALL_LENGTH, overall_vector
 
-SCENES = Collection("scenes", {name: f.length for name, f in SCENE_FEATURES.items()})
+SCENES = Collection(
+    "scenes",
+    {name: f.length for name, f in SCENE_FEATURES.items()} | {"overall": OVERALL_LENGTH},
+    graphs=["overall"],
+    sparse=["words"],
+)
 SEGMENTS = Collection("segments", {name: f.length for name, f in SEGMENT_FEATURES.items()})
 COLLECTIONS = (SCENES, SEGMENTS)
 _PAGES_A_FLUSH = 16
@@ -42,7 +48,12 @@ def photo_of(payload: Payload) -> Photo:
 def scene_point(scene: Scene, photo: Photo) -> Point:
     payload = {name: getattr(photo, name) for name in _PHOTO_FIELDS}
     payload |= {name: getattr(photo.credit, name) for name in _CREDIT_FIELDS}
-    return Point(scene.id, scene.descriptor, {SCENE_KEY: scene.id, **payload})
+    vectors: dict[str, Vector] = {
+        **scene.descriptor,
+        "overall": overall_vector(scene.descriptor),
+        "words": scene.words,
+    }
+    return Point(scene.id, vectors, {SCENE_KEY: scene.id, **payload})
 
 
 def segment_points(scene: Scene) -> list[Point]:
@@ -60,7 +71,7 @@ def _load_scenes(store: Store, catalog: Catalog, scene_ids: Sequence[str]) -> No
             absent.append(scene_id)
             continue
         try:
-            scene = Scene.from_record(catalog.folder.read_record(scene_id))
+            scene = Scene(catalog.folder.read_record(scene_id))
         except DamagedIndexError as error:
             logger.warning("Left out %s: %s", photo.path, error)
             continue

@@ -5,6 +5,7 @@ import re
 import time
 import uuid
 import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 from google.protobuf import json_format
 
 from beam_jobs.storage import files
-from schemas.index_pb2 import JournalPage, Manifest, SceneRecord
+from schemas.index_pb2 import JournalPage, Manifest, SceneRecord, Sighting
 from schemas.json import to_json
 from sr_engine.errors import ScenesrError, UsageError
 from sr_engine.features.scene import descriptor_settings
@@ -58,7 +59,7 @@ class IndexFolder:
 
     @classmethod
     def open_or_create(cls, location: files.Location) -> Self:
-        uri = files.absolute(location)
+        uri = files.require_folder(location)
         if files.names(uri) and not files.stat(_manifest_uri(uri)):
             raise UsageError(f"{uri} holds other files; give the index a folder of its own")
         label = re.sub(r"[^a-z0-9]+", "-", posixpath.basename(uri).lower()).strip("-")[:40]
@@ -73,17 +74,36 @@ class IndexFolder:
     def save_manifest(self) -> None:
         files.write(_manifest_uri(self.uri), f"{to_json(self.manifest, indent=2)}\n".encode())
 
-    def has_record(self, scene: str) -> bool:
-        return files.stat(self._record_uri(scene)) is not None
+    def note_copy(self, location: str) -> None:
+        """Remember a store that holds this index's photos, so that `remove` can reach it."""
+        if location not in self.manifest.copies:
+            self.manifest.copies.append(location)
+            self.save_manifest()
+
+    def record_ids(self) -> Iterator[str]:
+        return (posixpath.basename(path) for path, _ in files.walk(files.join(self.uri, "scenes")))
 
     def read_record(self, scene: str) -> SceneRecord:
-        return SceneRecord.FromString(_inflate(self._record_uri(scene)))
+        return SceneRecord.FromString(self._inflate("scenes", scene[:2], scene))
 
     def write_record(self, record: SceneRecord) -> None:
-        files.write(self._record_uri(record.id), zlib.compress(record.SerializeToString(), 1))
+        deflate = zlib.compressobj(1, strategy=zlib.Z_RLE)  # only the histograms' zeros compress
+        files.write(
+            self._record_uri(record.id),
+            deflate.compress(record.SerializeToString()) + deflate.flush(),
+        )
 
     def delete_record(self, scene: str) -> None:
         files.delete(self._record_uri(scene))
+
+    def is_removed(self, scene: str) -> bool:
+        return files.stat(self._tombstone_uri(scene)) is not None
+
+    def set_removed(self, scene: str, removed: bool) -> None:
+        if removed:
+            files.write(self._tombstone_uri(scene), b"")
+        else:
+            files.delete(self._tombstone_uri(scene))
 
     def pages(self) -> list[str]:
         """The journal's pages, oldest first."""
@@ -91,9 +111,12 @@ class IndexFolder:
         return [name for name in names if re.fullmatch(r"\d{20}-[0-9a-f]{12}", name)]
 
     def read_page(self, name: str) -> JournalPage:
-        return JournalPage.FromString(_inflate(files.join(self.uri, "journal", name)))
+        return JournalPage.FromString(self._inflate("journal", name))
 
-    def write_page(self, page: JournalPage) -> None:
+    def write_page(self, time: int, sightings: Sequence[Sighting]) -> None:
+        if not sightings:
+            return
+        page = JournalPage(time=time, sightings=sightings)
         uri = files.join(self.uri, "journal", f"{page.time:020d}-{uuid.uuid4().hex[:12]}")
         files.write(uri, zlib.compress(page.SerializeToString()))
 
@@ -101,8 +124,24 @@ class IndexFolder:
         """A time for new pages that is later than every page so far, whatever the clocks say."""
         return max([time.time_ns(), *(int(name[:20]) + 2 for name in self.pages()[-1:])])
 
+    def _tombstone_uri(self, scene: str) -> str:
+        return files.join(self.uri, "removed", scene)
+
     def _record_uri(self, scene: str) -> str:
         return files.join(self.uri, "scenes", scene[:2], scene)
+
+    def _inflate(self, *parts: str) -> bytes:
+        uri, name = files.join(self.uri, *parts), f"the index's file {'/'.join(parts)}"
+        try:
+            return zlib.decompress(files.read(uri))
+        except zlib.error:
+            raise DamagedIndexError(
+                f"{name} is damaged; delete it and run `scenesr index`"
+            ) from None
+        except OSError:
+            if files.stat(uri):
+                raise
+            raise DamagedIndexError(f"{name} is missing; run `scenesr index`") from None
 
 
 def server_url(text: str) -> str:
@@ -117,16 +156,3 @@ def server_url(text: str) -> str:
 
 def _manifest_uri(uri: str) -> str:
     return files.join(uri, "manifest.json")
-
-
-def _inflate(uri: str) -> bytes:
-    try:
-        return zlib.decompress(files.read(uri))
-    except zlib.error:
-        raise DamagedIndexError(
-            f"{uri} is damaged; delete it and run `scenesr index` again"
-        ) from None
-    except OSError:
-        if files.stat(uri):
-            raise
-        raise DamagedIndexError(f"{uri} is missing; run `scenesr index` again") from None

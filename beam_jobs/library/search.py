@@ -1,9 +1,11 @@
 """Searching an index for scenes and segments."""
 
+import errno
+import logging
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
@@ -12,44 +14,48 @@ from beam_jobs.library import stores
 from beam_jobs.library.catalog import Catalog
 from beam_jobs.library.collections import SCENES, SEGMENTS, load_pages, photo_of
 from beam_jobs.library.folder import DamagedIndexError, IndexFolder
-from beam_jobs.library.records import Scene
+from beam_jobs.library.matches import Match, Matches
+from beam_jobs.library.records import PREVIEW_SIDE, Scene
 from beam_jobs.qdrant.store import SCENE_KEY, Payload, Search
 from beam_jobs.storage import files
-from beam_jobs.storage.photos import content_id, read_photo, uri_of
-from schemas.index_pb2 import Photo
-from sr_engine.arrays import Bytes
-from sr_engine.errors import ImageError, UsageError
-from sr_engine.features.scene import SceneView, Segments
-from sr_engine.imaging.decode import decode
-from sr_engine.imaging.image import Image
-from sr_engine.matching.distance import scene_distances, segment_distances
+from sr_engine.arrays import Bytes, size_of
+from sr_engine.compute import in_parallel
+from sr_engine.errors import ImageError, ScenesrError, UsageError
+from sr_engine.features.scene import Descriptor, SceneView, Segments
+from sr_engine.features.words import bag_of_words
+from sr_engine.imaging.colour import luma
+from sr_engine.matching import distance
+from sr_engine.matching.verification import Probe
 
 TOP_SCENES, TOP_SEGMENTS = 20, 5
+MAX_NEIGHBORS = 500
 _SEGMENT_SHORTLIST = 16
+_WHOLE_FRAME_TESTS = 2
+
+Filter = Callable[[Match], bool]
+logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Match:
-    photo: Photo
-    scene: Scene
-    distances: dict[str, float] = field(default_factory=dict)
-    """For each feature, in units of its spread."""
-
-    @property
-    def uri(self) -> str:
-        return uri_of(self.photo)
-
-    @property
-    def distance(self) -> float:
-        return sum(self.distances.values()) / max(len(self.distances), 1)
+class UnreachableLibraryError(ScenesrError):
+    """Scenes matched, but none of their photos can be read."""
 
 
-@dataclass
-class Matches:
-    found: list[Match] = field(default_factory=list)
-    """Best first."""
-    warnings: list[str] = field(default_factory=list)
-    """Names the photos that would be here had they not vanished or changed."""
+class Query:
+    """An sRGB image, described as library photos are."""
+
+    def __init__(self, rgb: Bytes) -> None:
+        self.rgb, self.probe = rgb, Probe(luma(rgb))
+        self.descriptor = SceneView(rgb).describe()
+        self.words = bag_of_words(self.probe.keypoints.descriptors)
+
+    def searches(self, alike: int, by_words: int) -> list[Search]:
+        """Features tied to the frame miss partial overlaps, so words have a shortlist of their own."""
+        overall = Search("overall", distance.overall_vector(self.descriptor), alike)
+        return (
+            [overall, Search("words", self.words, by_words)]
+            if len(self.words.indices)
+            else [overall]
+        )
 
 
 class Library:
@@ -58,13 +64,10 @@ class Library:
     def __init__(self, index: files.Location) -> None:
         self.folder = IndexFolder.open(index)
         self._catching_up = threading.Lock()
+        self._describe_at = lru_cache(maxsize=4096)(self._describe_preview)
         with ExitStack() as stack:
             self._catalog = stack.enter_context(closing(Catalog(self.folder)))
-            self._store = stack.enter_context(
-                stores.client_store(self.folder, self.folder.manifest.qdrant, create=False)
-                if self.folder.manifest.qdrant
-                else stores.embedded_store(self.folder)
-            )
+            self._store = stack.enter_context(stores.open_store(self.folder, create=False))
             self._catch_up()
             self._resources = stack.pop_all()
 
@@ -77,28 +80,31 @@ class Library:
     def close(self) -> None:
         self._resources.close()
 
-    def nearest(self, rgb: Bytes, k: int = TOP_SCENES) -> Matches:
-        """The `k` scenes most like an sRGB image."""
-        if k < 1:
-            raise UsageError("ask for at least one neighbour")
-        self._catch_up()
-        query = SceneView(rgb).describe()
-        searches = [Search(name, vector, 3 * k) for name, vector in query.items()]
-        shortlist = self._read(hit for hits in self._store.search(SCENES, searches) for hit in hits)
-        distances = scene_distances(query, [match.scene.descriptor for match in shortlist.found])
-        for row, match in enumerate(shortlist.found):
-            match.distances.update({name: float(column[row]) for name, column in distances.items()})
-        shortlist.found.sort(key=lambda match: (match.distance, match.photo.id))
-        return _first_available(shortlist, k)
+    def nearest(self, rgb: Bytes, k: int = TOP_SCENES, *, keep: Filter = lambda _: True) -> Matches:
+        """The `k` scenes most like an sRGB image, with views of the same place first."""
+        if not 1 <= k <= MAX_NEIGHBORS:
+            raise UsageError(f"ask for 1 to {MAX_NEIGHBORS} neighbours")
+        query, breadth = Query(rgb), max(k, TOP_SCENES)
+        shortlist = self._shortlist(query, 3 * breadth, 3 * breadth, keep)
+        finalists = self._available(shortlist, 2 * breadth)
+        side = min(max(size_of(rgb)), PREVIEW_SIDE)
+        descriptors = in_parallel(lambda m: self._describe_at(m.photo.id, side), finalists.found)
+        _rank(finalists.found, query, SceneView(rgb, side).describe(), descriptors)
+        del finalists.found[k:]
+        return finalists
 
-    def random(self, seed: int, k: int = TOP_SCENES) -> Matches:
+    def same_place(self, rgb: Bytes, *, keep: Filter = lambda _: True) -> Matches:
+        """Only the verified views of an image's place, which is quicker than `nearest`."""
+        shortlist = self._shortlist(Query(rgb), 10, 40, keep)
+        shortlist.found = [match for match in shortlist.found if match.same_place]
+        return self._available(shortlist, len(shortlist.found))
+
+    def random(self, seed: int, k: int = TOP_SCENES, *, keep: Filter = lambda _: True) -> Matches:
         """Any `k` scenes: the baseline that matching has to beat."""
         self._catch_up()
-        start = (
-            np.random.default_rng(seed).bytes(16).hex()
-        )  # ids are hashes, so neighbours are random
-        hits = [*self._store.scroll(SCENES, start, k), *self._store.scroll(SCENES, "0" * 32, k)]
-        return _first_available(self._read(hits), k)
+        start = np.random.default_rng(seed).bytes(16).hex()  # ids are hashes, so any run is random
+        hits = [hit for at in (start, "0" * 32) for hit in self._store.scroll(SCENES, at, 2 * k)]
+        return self._available(self._read(hits, keep), k)
 
     def match_segments(
         self, ours: Segments, scenes: Sequence[Scene]
@@ -113,60 +119,80 @@ class Library:
             hits = (hit for hits in self._store.search(SEGMENTS, searches) for hit in hits)
             shortlist = sorted({(places[hit[SCENE_KEY]], hit["segment"]) for hit in hits})
             theirs = [scenes[place].segments.descriptors[segment] for place, segment in shortlist]
-            for rank in np.argsort(segment_distances(descriptor, theirs), kind="stable")[
-                :TOP_SEGMENTS
-            ]:
-                place, segment = shortlist[rank]
+            order = np.argsort(distance.segment_distances(descriptor, theirs), kind="stable")
+            for place, segment in (shortlist[rank] for rank in order[:TOP_SEGMENTS]):
                 pairs[place].append((number, segment))
         return pairs
 
-    def _catch_up(self) -> None:
-        """Only `index` and `load` write to a server; the embedded store is each reader's own."""
-        if not self.folder.manifest.qdrant:
-            with self._catching_up:
-                if not self._store.loaded_pages() >= set(self.folder.pages()):
-                    load_pages(self._store, self._catalog)
+    def _shortlist(self, query: Query, alike: int, by_words: int, keep: Filter) -> Matches:
+        """Qdrant's candidates, verified, and ranked at the index's own resolution."""
+        self._catch_up()
+        answers = self._store.search(SCENES, query.searches(alike, by_words))
+        shortlist = self._read((hit for hits in answers for hit in hits), keep)
+        matches = shortlist.found
+        # A photo too plain for keypoints can still be recognised as a whole.
+        whole_frame = {match.photo.id for match in matches[:_WHOLE_FRAME_TESTS]}
 
-    def _read(self, hits: Iterable[Payload]) -> Matches:
+        def verify(match: Match) -> None:
+            pixels = cache(lambda: luma(match.scene.preview()))
+            copy = query.probe.as_copy(pixels()) if match.photo.id in whole_frame else None
+            match.overlap = copy or query.probe.verify(match.scene.keypoints, pixels)
+
+        in_parallel(verify, matches)
+        _rank(matches, query, query.descriptor, [match.scene.descriptor for match in matches])
+        return shortlist
+
+    def _describe_preview(self, scene: str, side: int) -> Descriptor:
+        return SceneView(Scene(self.folder.read_record(scene)).preview(), side).describe()
+
+    def _catch_up(self) -> None:
+        """Only `index`, `load` and `remove` write to a server. An embedded store is its reader's own."""
+        if self.folder.manifest.qdrant:
+            return
+        with self._catching_up:
+            if not self._store.loaded_pages() >= set(self.folder.pages()):
+                try:
+                    load_pages(self._store, self._catalog)
+                    self._store.optimise()
+                except OSError as error:
+                    if error.errno != errno.ENOSPC or not self._store.loaded_pages():
+                        raise
+                    logger.warning("The disk is full, so the latest photos may not be found.")
+
+    def _read(self, hits: Iterable[Payload], keep: Filter) -> Matches:
         matches = Matches()
         for photo in map(photo_of, {hit[SCENE_KEY]: hit for hit in hits}.values()):
             try:
-                matches.found.append(
-                    Match(photo, Scene.from_record(self.folder.read_record(photo.id)))
-                )
-            except DamagedIndexError:
-                matches.warnings.append(
-                    skipped(photo, "its record is damaged; run `scenesr index`")
-                )
+                match = Match(photo, Scene(self.folder.read_record(photo.id)))
+            except DamagedIndexError as error:
+                matches.skip(photo, error)
+            else:
+                matches.found += [match] if keep(match) else []
         return matches
 
+    def _available(self, ranked: Matches, k: int) -> Matches:
+        kept = Matches(warnings=ranked.warnings)
+        for match in ranked.found:
+            if len(kept.found) < k:
+                try:
+                    match.check()
+                    kept.found.append(match)
+                except ImageError as error:
+                    kept.skip(match.photo, error)
+        if ranked.found and not kept.found and not files.names(ranked.found[0].photo.root):
+            raise UnreachableLibraryError(
+                "the library's folder is missing or empty; plug its drive in, or index its new place"
+            )
+        return kept
 
-def load_photo(photo: Photo, *, long_side: int | None = None) -> Image:
-    """Decode a library photo, or raise `ImageError` if it is not what was indexed."""
-    return decode(_read_unchanged(photo), long_side=long_side)
 
-
-def skipped(photo: Photo, reason: object) -> str:
-    return f"skipped library photo {photo.path}: {reason}"
-
-
-def _read_unchanged(photo: Photo) -> bytes:
-    data = read_photo(photo)
-    if content_id(data) != photo.id:
-        raise ImageError("it has changed since it was indexed")
-    return data
-
-
-def _first_available(ranked: Matches, k: int) -> Matches:
-    kept = Matches(warnings=ranked.warnings)
-    for match in ranked.found:
-        if len(kept.found) == k:
-            break
-        try:
-            if files.stat(match.uri) != (match.photo.size, match.photo.modified):
-                _read_unchanged(match.photo)
-        except (ImageError, PermissionError) as error:
-            kept.warnings.append(skipped(match.photo, getattr(error, "strerror", error)))
-        else:
-            kept.found.append(match)
-    return kept
+def _rank(
+    matches: list[Match], query: Query, ours: Descriptor, theirs: Sequence[Descriptor]
+) -> None:
+    distances = distance.scene_distances(ours, theirs)
+    distances["words"] = distance.word_distances(
+        query.words, [match.scene.words for match in matches]
+    )
+    for row, match in enumerate(matches):
+        match.distances = {name: float(column[row]) for name, column in distances.items()}
+    matches.sort(key=Match.rank)

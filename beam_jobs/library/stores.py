@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 import filelock
@@ -22,6 +22,16 @@ from sr_engine.errors import UsageError
 logger = logging.getLogger(__name__)
 
 
+class MissingCollectionsError(UsageError):
+    """The store was never filled from this index, or has been emptied."""
+
+
+def open_store(folder: IndexFolder, *, create: bool) -> AbstractContextManager[Store]:
+    """The store that answers this index's queries."""
+    server = folder.manifest.qdrant
+    return client_store(folder, server, create=create) if server else embedded_store(folder)
+
+
 @contextmanager
 def client_store(folder: IndexFolder, location: str, *, create: bool) -> Iterator[Store]:
     """This index's collections on a server, or in a folder for qdrant-client's local mode."""
@@ -31,7 +41,7 @@ def client_store(folder: IndexFolder, location: str, *, create: bool) -> Iterato
         if create:
             store.create(COLLECTIONS)
         elif not store.exists():
-            raise UsageError(
+            raise MissingCollectionsError(
                 f"{location} lacks this index's collections; fill it with `scenesr load`"
             )
         if create and _is_foreign(store, folder):
@@ -51,6 +61,15 @@ def embedded_store(folder: IndexFolder) -> Iterator[Store]:
                 with closing(_open_slot(slot, folder)) as store:
                     yield store
                 return
+
+
+def idle_slots(folder: IndexFolder) -> Iterator[Store]:
+    """Each cache slot that no command holds. The others catch up before their next query."""
+    for path in sorted(cache_folder(folder).glob("slot-*/")):
+        with _claim(path) as slot:
+            if slot:
+                with closing(_open_slot(slot, folder)) as store:
+                    yield store
 
 
 def cache_folder(folder: IndexFolder) -> Path:

@@ -1,20 +1,33 @@
-"""Bringing an index up to date with photo files: what to read, reading it, and finishing."""
+"""Bringing an index up to date with photo files: what to read, reading it, and finishing.
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+Each step can be cut short and run again. A record is written before the page that names it, and is
+deleted only after Qdrant has let go of it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from beam_jobs.library import stores
-from beam_jobs.library.catalog import Catalog
+from beam_jobs.library.catalog import Catalog, current_catalog
 from beam_jobs.library.collections import load_pages
-from beam_jobs.library.folder import IndexFolder
+from beam_jobs.library.folder import DamagedIndexError, IndexFolder
 from beam_jobs.library.records import Scene
-from beam_jobs.storage.photos import UnreachableError, content_id, find_photos, read_photo, uri_of
-from schemas.index_pb2 import IndexSummary, Sighting
+from beam_jobs.storage import files
+from beam_jobs.storage.photos import (
+    UnreachableError,
+    content_id,
+    find_photos,
+    read_photo,
+    search_root,
+    uri_of,
+)
+from schemas.index_pb2 import IndexSummary, Photo, SceneRecord, Sighting
 from sr_engine.errors import ImageError
 from sr_engine.features import sharpness
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import MissingDecoderError, decode
+
+_REMOVED = "taken out with `scenesr remove`; --bring-back indexes it again"
 
 
 @dataclass(frozen=True)
@@ -23,42 +36,117 @@ class Update:
 
     folder: IndexFolder
     time: int
+    keep_blurred: bool = False
+    bring_back: bool = False
 
-    def plan(self, sources: Sequence[str]) -> Iterator[Sighting]:
-        """A sighting, with no status yet, for each photo."""
-        with closing(Catalog(self.folder)) as catalog:
-            catalog.catch_up()
+    def plan(self, sources: Sequence[str]) -> Iterator[Sighting | int]:
+        """A sighting, with no status yet, for each new or changed photo; then how many are neither."""
+        unchanged = 0
+        with current_catalog(self.folder) as catalog:
+            catalog.list_records()
             for photo in find_photos(sources):
+                catalog.note_listed(uri_of(photo))
                 before = catalog.at(uri_of(photo))
-                yield Sighting(photo=photo, replaces=before.photo.id if before else "")
+                if before and self._still_holds(before, photo, catalog):
+                    unchanged += 1
+                else:
+                    yield Sighting(photo=photo, replaces=before.photo.id if before else "")
+            for root in filter(None, map(search_root, sources)):
+                self._mark_gone(
+                    sighting
+                    for sighting in catalog.unlisted_under(root)
+                    if sighting.photo.path.endswith("/") or files.is_deleted(uri_of(sighting.photo))
+                )
+        yield unchanged
 
     def examine(self, planned: Sighting) -> Sighting:
         """Read a photo, and write its scene's record unless it is rejected."""
-        sighting = Sighting()
-        sighting.CopyFrom(planned)
+        sighting = Sighting(photo=planned.photo, replaces=planned.replaces, status=Sighting.INDEXED)
         try:
             data = read_photo(sighting.photo)
-            sighting.photo.id = content_id(data)
-            sighting.status = Sighting.INDEXED
-            if not self.folder.has_record(sighting.photo.id):
-                rgb = decode(data, long_side=sharpness.LONG_SIDE).rgb()
-                if sharpness.is_blurred(luma(rgb)):
-                    sighting.status, sighting.reason = Sighting.BLURRED, "no part of it is sharp"
-                else:
-                    self.folder.write_record(Scene.describe(sighting.photo.id, rgb).to_record())
+            scene = sighting.photo.id = content_id(data)
+            if self.bring_back:
+                self.folder.set_removed(scene, False)
+            if self.folder.is_removed(scene):
+                sighting.status, sighting.reason = Sighting.REMOVED, _REMOVED
+            elif record := self._record(scene, data):
+                sighting.photo.credit.CopyFrom(record.credit)
+            else:
+                sighting.status, sighting.reason = Sighting.BLURRED, "no part of it is sharp"
         except ImageError as error:
             sighting.status, sighting.reason = Sighting.UNREADABLE, str(error)
             sighting.retry = isinstance(error, UnreachableError | MissingDecoderError)
         return sighting
 
-    def finish(self) -> IndexSummary:
-        """Load Qdrant, and count what this run found."""
-        server = self.folder.manifest.qdrant
-        with (
-            closing(Catalog(self.folder)) as catalog,
-            stores.client_store(self.folder, server, create=True)
-            if server
-            else stores.embedded_store(self.folder) as store,
+    def finish(self, unchanged: int) -> IndexSummary:
+        """Settle moves, load Qdrant, drop the records that nothing needs, and count."""
+        with current_catalog(self.folder) as catalog:
+            copies = catalog.older_copies(since=self.time)
+            self._mark_gone(s for s in copies if not _exists(uri_of(s.photo)))
+            with stores.open_store(self.folder, create=True) as store:
+                load_pages(store, catalog)
+                store.optimise()
+            drop_unused_records(catalog)
+            return IndexSummary(**catalog.counts(since=self.time), unchanged=unchanged)
+
+    def _still_holds(self, before: Sighting, photo: Photo, catalog: Catalog) -> bool:
+        if (
+            before.status == Sighting.REMOVED
+        ):  # even when edited, or a new caption would bring it back
+            return not self.bring_back
+        if before.retry or (before.photo.size, before.photo.modified) != (
+            photo.size,
+            photo.modified,
         ):
-            load_pages(store, catalog)
-            return IndexSummary(**catalog.counts(since=self.time))
+            return False
+        if before.status == Sighting.INDEXED:
+            return catalog.has_record(before.photo.id)
+        return before.status == Sighting.UNREADABLE or (
+            before.status == Sighting.BLURRED and not self.keep_blurred
+        )
+
+    def _record(self, scene: str, data: bytes) -> SceneRecord | None:
+        try:
+            return self.folder.read_record(scene)
+        except DamagedIndexError:  # missing, as a rule
+            image = decode(data, long_side=sharpness.LONG_SIDE)
+        if not self.keep_blurred and sharpness.is_blurred(luma(image.rgb())):
+            return None
+        record = Scene.describe(scene, image).record
+        self.folder.write_record(record)
+        return record
+
+    def _mark_gone(self, sightings: Iterable[Sighting]) -> None:
+        gone = [
+            Sighting(photo=s.photo, status=Sighting.GONE)
+            for s in sightings
+            if s.status != Sighting.GONE
+        ]
+        self.folder.write_page(self.time, gone)
+
+
+def remove_scenes(catalog: Catalog, scenes: Iterable[str]) -> list[Photo]:
+    """Bar these contents from the index, and journal every file that holds them as removed."""
+    removed = []
+    for scene in scenes:
+        catalog.folder.set_removed(scene, True)
+        removed += [s.photo for s in catalog.holding(scene)]
+    sightings = [
+        Sighting(photo=photo, status=Sighting.REMOVED, reason=_REMOVED) for photo in removed
+    ]
+    catalog.folder.write_page(catalog.folder.next_time(), sightings)
+    catalog.catch_up()
+    return removed
+
+
+def drop_unused_records(catalog: Catalog) -> None:
+    catalog.list_records()
+    for scene in catalog.unused_records():
+        catalog.folder.delete_record(scene)
+
+
+def _exists(uri: str) -> bool:
+    try:
+        return files.stat(uri) is not None
+    except OSError:
+        return False

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import PIL.Image
 from PIL import ImageDraw, ImageFont
 
-from beam_jobs.library.search import Match
+from beam_jobs.library.matches import Match
 from beam_jobs.storage import files
 from sr_engine.arrays import Bytes, Size, size_of
 from sr_engine.errors import UsageError
@@ -43,7 +43,10 @@ def draw_sheet(panels: Sequence[Panel], cell: Size, columns: int) -> PIL.Image.I
 
 def neighbor_sheet(query: Bytes, matches: Sequence[Match]) -> PIL.Image.Image:
     panels = [
-        (f"{match.distance:.2f}  {posixpath.basename(match.photo.path)}", match.scene.preview())
+        (
+            f"{match.distance:.2f} {match.mark()} {posixpath.basename(match.photo.path)}",
+            match.scene.preview(),
+        )
         for match in matches
     ]
     return draw_sheet([("Query", query), *panels], (168, 224), columns=7)

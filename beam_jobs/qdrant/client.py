@@ -10,14 +10,19 @@ from qdrant_client import QdrantClient, models
 from qdrant_client.http.exceptions import ApiException
 
 from beam_jobs.qdrant.store import (
+    GRAPH_BUILD_BREADTH,
+    GRAPH_LINKS,
+    GRAPH_SEARCH_BREADTH,
     SCENE_KEY,
     Collection,
     Payload,
     Point,
     QdrantUnavailableError,
     Search,
+    Vector,
 )
 from beam_jobs.storage import files
+from sr_engine.features.words import Words
 
 _JOURNAL = Collection("journal", {})
 _POINTS_A_REQUEST = 256  # far under the server's 32 MB
@@ -57,13 +62,22 @@ class ClientStore:
         for collection in [*collections, _JOURNAL]:
             vectors = {
                 name: models.VectorParams(
-                    size=size, distance=models.Distance.EUCLID, datatype=models.Datatype.UINT8
+                    size=size,
+                    distance=models.Distance.EUCLID,
+                    datatype=models.Datatype.UINT8,
+                    on_disk=name not in collection.graphs,
+                    hnsw_config=models.HnswConfigDiff(
+                        m=GRAPH_LINKS if name in collection.graphs else 0,
+                        ef_construct=GRAPH_BUILD_BREADTH,
+                        payload_m=0,
+                    ),
                 )
                 for name, size in collection.vectors.items()
             }
+            sparse = {name: models.SparseVectorParams() for name in collection.sparse}
             with self._using(collection) as name:
                 if not self._client.collection_exists(name):
-                    self._client.create_collection(name, vectors)
+                    self._client.create_collection(name, vectors, sparse)
                 if self._is_server and collection.vectors:
                     self._client.create_payload_index(
                         name, SCENE_KEY, models.PayloadSchemaType.KEYWORD
@@ -74,7 +88,7 @@ class ClientStore:
             converted = [
                 models.PointStruct(
                     id=str(uuid.UUID(point.id)),
-                    vector={name: vector.tolist() for name, vector in point.vectors.items()},
+                    vector={name: _vector(vector) for name, vector in point.vectors.items()},
                     payload=point.payload,
                 )
                 for point in points[start : start + _POINTS_A_REQUEST]
@@ -89,11 +103,14 @@ class ClientStore:
     def search(self, collection: Collection, searches: Sequence[Search]) -> list[list[Payload]]:
         requests = [
             models.QueryRequest(
-                query=search.vector.tolist(),
+                query=_vector(search.vector),
                 using=search.using,
                 limit=search.limit,
                 filter=None if search.scenes is None else _of_scenes(search.scenes),
                 with_payload=True,
+                params=models.SearchParams(hnsw_ef=GRAPH_SEARCH_BREADTH, exact=search.exact)
+                if self._is_server
+                else None,
             )
             for search in searches
         ]
@@ -117,6 +134,9 @@ class ClientStore:
         ids = (uuid.uuid5(uuid.NAMESPACE_URL, page).hex for page in pages)
         self.upsert(_JOURNAL, [Point(i, {}, {"page": p}) for i, p in zip(ids, pages, strict=True)])
 
+    def optimise(self) -> None:
+        """A server does this by itself."""
+
     def close(self) -> None:
         self._client.close()
 
@@ -133,3 +153,9 @@ class ClientStore:
 def _of_scenes(scenes: Sequence[str]) -> models.Filter:
     condition = models.FieldCondition(key=SCENE_KEY, match=models.MatchAny(any=list(scenes)))
     return models.Filter(must=[condition])
+
+
+def _vector(vector: Vector) -> list[float] | models.SparseVector:
+    if isinstance(vector, Words):
+        return models.SparseVector(indices=vector.indices.tolist(), values=vector.values.tolist())
+    return vector.tolist()

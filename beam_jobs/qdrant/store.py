@@ -6,11 +6,14 @@ from typing import Any, Protocol
 
 from sr_engine.arrays import Bytes
 from sr_engine.errors import ScenesrError
+from sr_engine.features.words import Words
 
 SCENE_KEY = "scene"
 """The payload field, in every collection, that holds the id of the point's scene."""
 
 Payload = dict[str, Any]
+Vector = Bytes | Words
+GRAPH_LINKS, GRAPH_BUILD_BREADTH, GRAPH_SEARCH_BREADTH = 16, 100, 256
 
 
 class QdrantUnavailableError(ScenesrError):
@@ -22,22 +25,27 @@ class Collection:
     name: str
     vectors: Mapping[str, int]
     """The length of each named vector. All are bytes, compared by Euclidean distance."""
+    graphs: Sequence[str] = ()
+    """The vectors that get an HNSW graph. Searches on the others are exact."""
+    sparse: Sequence[str] = ()
+    """Sparse vectors, compared by dot product."""
 
 
 @dataclass(frozen=True)
 class Point:
     id: str
-    vectors: Mapping[str, Bytes]
+    vectors: Mapping[str, Vector]
     payload: Payload
 
 
 @dataclass(frozen=True)
 class Search:
     using: str
-    vector: Bytes
+    vector: Vector
     limit: int
     scenes: Sequence[str] | None = None
     """Look only at the points of these scenes."""
+    exact: bool = False
 
 
 class Store(Protocol):
@@ -60,5 +68,8 @@ class Store(Protocol):
 
     def mark_loaded(self, pages: Sequence[str]) -> None:
         """Make all changes durable, and then note the pages."""
+
+    def optimise(self) -> None:
+        """Build the structures that make search quick, if enough has changed."""
 
     def close(self) -> None: ...

@@ -1,6 +1,7 @@
 """Gathering what the texture method needs from a library."""
 
-from beam_jobs.library.search import Library, Match, Matches, load_photo, skipped
+from beam_jobs.library.matches import Match, Matches
+from beam_jobs.library.search import Library
 from beam_jobs.query.enlargement import Notes
 from sr_engine.arrays import Floats, Size, size_of
 from sr_engine.compute import in_parallel
@@ -16,14 +17,13 @@ from sr_engine.methods.texture.synthesis import transfer_texture
 def enlarge_with_texture(
     image: Image, size: Size, detail: float, library: Library, scenes: Matches, notes: Notes
 ) -> Floats:
-    notes.warnings += scenes.warnings
     long_side = min(max(size), MAX_EXAMPLE_SIDE)
 
     def grey(match: Match) -> Floats | None:
         try:
-            full = luma(load_photo(match.photo, long_side=long_side).rgb())
+            full = luma(match.load(long_side=long_side).rgb())
         except ImageError as error:
-            notes.warnings.append(skipped(match.photo, error))
+            scenes.skip(match.photo, error)
             return None
         return resize(full, with_long_side(size_of(full), min(long_side, max(full.shape))))
 
@@ -38,8 +38,9 @@ def enlarge_with_texture(
         for (match, found), pixels in zip(wanted, greys, strict=True)
         if pixels is not None
     ]
+    notes.warnings += scenes.warnings
     if not lenders:
-        notes.warnings.append("the index offered no photo, so no texture was added")
+        notes.warnings.append("the index holds no larger photo, so no texture was added")
     with notes.timing("engine"):
         examples = [example for _, example in lenders]
         levels, shares = transfer_texture(

@@ -26,7 +26,8 @@ def is_remote(uri: str) -> bool:
 
 
 def absolute(location: Location) -> str:
-    uri = os.fspath(location)
+    if not (uri := os.fspath(location)):
+        raise UsageError("a path is empty")
     return uri.rstrip("/") if is_remote(uri) else os.path.abspath(Path(uri).expanduser())  # noqa: PTH100
 
 
@@ -99,6 +100,38 @@ def names(folder: str) -> list[str]:
         return sorted(path for path, _ in walk(folder) if "/" not in path)
     found = os.listdir(folder) if Path(folder).is_dir() else []  # noqa: PTH208
     return sorted(name for name in found if not name.startswith("."))
+
+
+def disk_usage(folder: str) -> int:
+    """The bytes that a folder's files take, which for sparse files is less than their length."""
+    if is_remote(folder):
+        return sum(found.size for _, found in walk(folder) if found)
+    found = (path.lstat() for path in Path(folder).rglob("*"))
+    return sum(min(s.st_size, 512 * getattr(s, "st_blocks", s.st_size)) for s in found)
+
+
+def is_deleted(uri: str) -> bool:
+    """Whether a file is missing from a place that can be seen.
+
+    An unplugged drive looks like an empty folder or a broken link, and proves nothing.
+    """
+    try:
+        if is_remote(uri):
+            return stat(uri) is None
+        nearest = next(path for path in (Path(uri), *Path(uri).parents) if os.path.lexists(path))
+        return stat(uri) is None and nearest != Path(uri) and any(nearest.iterdir())
+    except OSError:
+        return False
+
+
+def require_folder(location: Location) -> str:
+    """An absolute place to write into, checked before any work is done."""
+    uri = absolute(location)
+    if not is_remote(uri):
+        nearest = next(path for path in (Path(uri), *Path(uri).parents) if path.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise UsageError(f"{nearest} is not a folder that can be written to")
+    return uri
 
 
 @contextmanager

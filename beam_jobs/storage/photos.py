@@ -74,17 +74,21 @@ def read_photo(photo: Photo) -> bytes:
         ) from error
 
 
-def _photos_in(uri: str) -> Iterator[Photo]:
+def search_root(uri: str) -> str | None:
+    """The folder that a folder or glob is looked for in, if there is one."""
     if not Path(uri).is_dir() and files.stat(uri):
-        yield photo_file(uri)
-        return
+        return None
     # A folder that exists is taken as named, whatever characters it holds.
-    root, pattern = uri, list[str]()
-    while re.search(r"[*?[]", root) and not _is_folder(root):
-        root, part = posixpath.split(root)
-        pattern.insert(0, part)
-    if not _is_folder(root):
+    while re.search(r"[*?[]", uri) and not _is_folder(uri):
+        uri = posixpath.dirname(uri)
+    return uri if _is_folder(uri) else None
+
+
+def _photos_in(uri: str) -> Iterator[Photo]:
+    if (root := search_root(uri)) is None:
+        yield from [photo_file(uri)] if files.stat(uri) else []
         return
+    pattern = [part for part in uri[len(root) :].split("/") if part]
     for path, found in files.walk(root):
         # A closed folder is passed on, to be reported like any other file that cannot be read.
         wanted = found is None or path.lower().endswith(EXTENSIONS)

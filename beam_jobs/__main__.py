@@ -1,0 +1,3 @@
+from beam_jobs.cli.app import main
+
+main()

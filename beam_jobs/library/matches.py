@@ -1,0 +1,73 @@
+"""What a search finds, and reading those photos."""
+
+from dataclasses import dataclass, field
+
+from beam_jobs.library.records import Scene
+from beam_jobs.storage import files
+from beam_jobs.storage.photos import content_id, read_photo, uri_of
+from schemas.index_pb2 import Photo
+from sr_engine.errors import ImageError
+from sr_engine.imaging.decode import decode
+from sr_engine.imaging.image import Image
+from sr_engine.matching.verification import Overlap
+
+
+@dataclass
+class Match:
+    photo: Photo
+    scene: Scene
+    distances: dict[str, float] = field(default_factory=dict)
+    """For each feature, in units of its spread among unrelated photos."""
+    overlap: Overlap | None = None
+
+    @property
+    def uri(self) -> str:
+        return uri_of(self.photo)
+
+    @property
+    def distance(self) -> float:
+        return sum(self.distances.values()) / max(len(self.distances), 1)
+
+    @property
+    def same_place(self) -> bool:
+        return self.overlap is not None
+
+    @property
+    def same_photo(self) -> bool:
+        return self.overlap is not None and self.overlap.same_photo
+
+    def mark(self) -> str:
+        return "[same photo]" if self.same_photo else "[same place]" if self.same_place else ""
+
+    def rank(self) -> tuple[bool, bool, float, str]:
+        return not self.same_photo, not self.same_place, self.distance, self.photo.id
+
+    def load(self, *, long_side: int | None = None) -> Image:
+        """Decode the photo, or raise `ImageError` if it is not what was indexed."""
+        return decode(self._read_unchanged(), long_side=long_side)
+
+    def check(self) -> None:
+        """Like `load`, but with no reading while the file's size and time are as they were."""
+        try:
+            is_untouched = files.stat(self.uri) == (self.photo.size, self.photo.modified)
+        except OSError:
+            is_untouched = False
+        if not is_untouched:
+            self._read_unchanged()
+
+    def _read_unchanged(self) -> bytes:
+        data = read_photo(self.photo)
+        if content_id(data) != self.photo.id:
+            raise ImageError("it has changed since it was indexed")
+        return data
+
+
+@dataclass
+class Matches:
+    found: list[Match] = field(default_factory=list)
+    """Best first."""
+    warnings: list[str] = field(default_factory=list)
+    """Names the photos that would be here had they not vanished or changed."""
+
+    def skip(self, photo: Photo, reason: object) -> None:
+        self.warnings.append(f"skipped library photo {photo.path}: {reason}")

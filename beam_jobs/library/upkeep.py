@@ -1,0 +1,110 @@
+"""Looking after an index: its status, taking photos out, and filling other stores."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from beam_jobs.library import stores
+from beam_jobs.library.catalog import Catalog, current_catalog
+from beam_jobs.library.collections import SCENES, load_pages
+from beam_jobs.library.folder import IndexFolder, server_url
+from beam_jobs.library.update import drop_unused_records, remove_scenes
+from beam_jobs.qdrant.store import QdrantUnavailableError
+from beam_jobs.storage import files
+from beam_jobs.storage.photos import content_id, find_photos, read_photo, uri_of
+from schemas.index_pb2 import Photo, Sighting
+from sr_engine.errors import UsageError
+
+_COUNTED = ("indexed", "duplicate", "blurred", "unreadable", "removed")
+
+
+@dataclass(frozen=True)
+class Status:
+    format_version: int
+    name: str
+    qdrant: str
+    """The server's URL, or empty for the embedded store."""
+    counts: dict[str, int]
+    record_bytes: int
+    cache_bytes: int
+    rejected: list[Sighting]
+
+
+def status(index: files.Location) -> Status:
+    """What an index holds. This needs neither Qdrant nor the photos."""
+    folder = IndexFolder.open(index)
+    with current_catalog(folder) as catalog:
+        counts = catalog.counts()
+        return Status(
+            folder.manifest.format_version,
+            folder.manifest.name,
+            folder.manifest.qdrant,
+            {kind: counts.get(kind, 0) for kind in _COUNTED},
+            sum(files.disk_usage(files.join(folder.uri, part)) for part in ("scenes", "journal")),
+            files.disk_usage(str(stores.cache_folder(folder))),
+            list(catalog.rejected()),
+        )
+
+
+def load(index: files.Location, qdrant: files.Location) -> int:
+    """Fill a Qdrant server, or a folder in qdrant-client's local mode. Returns its count of scenes."""
+    folder = IndexFolder.open(index)
+    location = (
+        server_url(str(qdrant)) if files.is_remote(str(qdrant)) else files.require_folder(qdrant)
+    )
+    with (
+        current_catalog(folder) as catalog,
+        stores.client_store(folder, location, create=True) as store,
+    ):
+        folder.note_copy(location)
+        load_pages(store, catalog)
+        return store.count(SCENES)
+
+
+def remove(photos: Sequence[files.Location], index: files.Location) -> list[Photo]:
+    """Take photos, named by file, folder, glob or id, out of the records and every store.
+
+    The files themselves are left alone. If a store cannot be reached, calling again finishes the job.
+    """
+    folder = IndexFolder.open(index)
+    if not photos:
+        raise UsageError("name at least one photo to remove")
+    with current_catalog(folder) as catalog:
+        scenes = set[str]()
+        for name in photos:
+            if not (named := {s.photo.id for s in _named(catalog, name) if s.photo.id}):
+                raise UsageError(f"{name} is not in the index; nothing was removed")
+            scenes |= named
+        removed = remove_scenes(catalog, sorted(scenes))
+        drop_unused_records(catalog)
+        for store in stores.idle_slots(folder):
+            load_pages(store, catalog)
+        _update_copies(catalog)
+    return removed
+
+
+def _named(catalog: Catalog, name: files.Location) -> Iterator[Sighting]:
+    """By id, by indexed path (the file may be gone), or by the content of any copy."""
+    uri = files.absolute(name)
+    yield from catalog.holding(str(name))
+    yield from filter(None, [catalog.at(uri), *catalog.under(uri)])
+    for photo in find_photos([uri]):
+        known = catalog.at(uri_of(photo))
+        yield from [known] if known else catalog.holding(content_id(read_photo(photo)))
+
+
+def _update_copies(catalog: Catalog) -> None:
+    missed = []
+    for location in catalog.folder.manifest.copies:
+        if files.is_remote(location) or Path(location).exists():
+            try:
+                with stores.client_store(catalog.folder, location, create=False) as store:
+                    load_pages(store, catalog)
+            except stores.MissingCollectionsError:
+                continue
+            except QdrantUnavailableError as error:
+                missed.append(str(error))
+    if missed:
+        raise QdrantUnavailableError(
+            f"removed, except from here; run this again: {'; '.join(missed)}"
+        )
