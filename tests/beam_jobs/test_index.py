@@ -8,9 +8,10 @@ import pytest
 from beam_jobs import api
 from beam_jobs.library.records import Scene
 from sr_engine.features.scene import SceneView
+from sr_engine.imaging.decode import decode
 from sr_engine.imaging.resample import blur
 from sr_engine.matching.distance import segment_distances
-from tests.photos import BUNDLED, LIBRARY, json_lines, photo, save
+from tests.photos import BUNDLED, LIBRARY, json_lines, photo, save, shrink
 
 
 def test_every_file_is_counted_and_bad_ones_stop_nothing(cli, folder, tmp_path):
@@ -35,6 +36,7 @@ def test_neighbors_come_best_first_with_a_sheet(cli, shared_index, small_file, t
     lines = json_lines(out)
     assert code == 0 and len(lines) == 3
     assert lines[0]["uri"] == str(BUNDLED / "motorcycle_right.png")
+    assert lines[0]["same_place"] and not lines[0]["same_photo"]
     assert lines[1]["distance"] <= lines[2]["distance"]
     assert api.read_image(sheet).size[1] > 4 * 200
 
@@ -66,9 +68,24 @@ def test_random_scenes_depend_on_the_seed_alone(shared_index):
     assert draws[0] == draws[-1] and len(set(draws)) > 1
 
 
-def test_a_record_round_trips():
-    record = Scene.describe("ab" * 16, photo("coffee.png")).to_record()
-    assert Scene.from_record(record).to_record() == record
+def test_a_record_keeps_the_size_of_a_photo_that_was_decoded_small():
+    image = decode((BUNDLED / "hubble_deep_field.jpg").read_bytes(), long_side=200)
+    assert image.size == (218, 250)
+    assert Scene.describe("ab" * 16, image).size == (872, 1000)
+
+
+@pytest.mark.parametrize("name", ["coffee.png", "rocket.jpg", "brick.png"])
+def test_a_thumbnail_finds_its_original(cli, shared_index, tmp_path, name):
+    small = save(shrink(api.read_image(BUNDLED / name).rgb(), 6), tmp_path / "small.jpg")
+    first, *rest = json_lines(
+        cli("neighbors", small, "--index", shared_index, "--json", "--features")[1]
+    )
+    assert (first["uri"], first["same_place"], first["same_photo"]) == (
+        str(BUNDLED / name),
+        True,
+        True,
+    )
+    assert len(first["features"]) == 8 and not any(line["same_place"] for line in rest)
 
 
 def test_a_folder_with_other_files_is_not_taken_over(cli, folder):

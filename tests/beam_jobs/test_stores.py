@@ -9,11 +9,16 @@ import pytest
 from beam_jobs.qdrant.client import ClientStore
 from beam_jobs.qdrant.edge import EdgeStore
 from beam_jobs.qdrant.store import Collection, Point, Search
+from sr_engine.features.words import Words
 
-THINGS = Collection("things", {"a": 8, "b": 4})
+THINGS = Collection("things", {"a": 8, "b": 4}, graphs=["b"], sparse=["w"])
 VECTORS = np.random.default_rng(0).integers(0, 256, (40, 12), np.uint8)
 POINTS = [
-    Point(f"{n + 1:032x}", {"a": v[:8], "b": v[8:]}, {"scene": f"s{n // 10}", "n": n})
+    Point(
+        f"{n + 1:032x}",
+        {"a": v[:8], "b": v[8:], "w": Words(np.int32([n % 10]), np.float32([n + 1]))},
+        {"scene": f"s{n // 10}", "n": n},
+    )
     for n, v in enumerate(VECTORS)
 ]
 SERVERS = [url] if (url := os.environ.get("SCENESR_TEST_QDRANT")) else []
@@ -43,6 +48,12 @@ def test_search_is_by_euclidean_distance_on_the_named_vector(store):
     )
     assert numbers(anywhere) == order[:5]
     assert numbers(filtered) == [n for n in order if n // 10 in (1, 3)][:5]
+
+
+def test_sparse_search_is_by_dot_product(store):
+    store.optimise()
+    [found] = store.search(THINGS, [Search("w", Words(np.int32([3, 7]), np.float32([1, 0.5])), 3)])
+    assert numbers(found) == [33, 23, 37]
 
 
 def test_upserts_replace_and_deletes_take_whole_scenes(store):

@@ -95,6 +95,7 @@ def test_outcomes_come_back_from_other_processes(cli, small_file, tmp_path):
         (["--detail", "nan"], "from 0 to 1"),
         (["--method", "texture"], "needs an index"),
         (["--index", "nowhere"], "not an index"),
+        (["--index", ""], "empty"),
     ],
 )
 def test_wrong_calls_exit_with_2(cli, small_file, tmp_path, flags, message):

@@ -100,6 +100,11 @@ def test_lossy_files_are_known(kind, options, lossy):
     assert decode(encoded(SMALL, kind, **options)).lossy == lossy
 
 
+def test_a_jpeg_that_lacks_only_its_end_marker_is_whole():
+    data = encoded(SMALL, "JPEG")
+    np.testing.assert_array_equal(decode(data[:-2]).colour, decode(data).colour)
+
+
 def png_claiming(width, height):
     data = encoded(SMALL, "PNG")
     header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
