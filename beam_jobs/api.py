@@ -13,7 +13,9 @@ from beam_jobs.library.catalog import current_catalog
 from beam_jobs.library.matches import Matches
 from beam_jobs.library.search import TOP_SCENES, Library
 from beam_jobs.library.upkeep import load, remove, status
+from beam_jobs.pictures.report import write_report
 from beam_jobs.query.enlarge import enlarge
+from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.settings import Settings
 from beam_jobs.storage import files
 from beam_jobs.storage.files import Location
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Library",
+    "NamedPhoto",
     "Settings",
     "Trial",
     "encode_png",
@@ -112,6 +115,8 @@ def upscale(
     settings: Settings = Settings(),
     *,
     index: Location | None = None,
+    references: Sequence[Location] = (),
+    report: Location | None = None,
     options: "PipelineOptions | None" = None,
     watcher: Watcher | None = None,
     on_outcome: Callable[[Outcome], None] = lambda _: None,
@@ -121,17 +126,29 @@ def upscale(
     from beam_jobs.jobs.upscale import UpscalePhotos
 
     outcomes = []
+    if report is not None:
+        files.require_page_place(report)
 
     def receive(outcome: Outcome) -> None:
         outcomes.append(outcome)
         on_outcome(outcome)
 
     with launching(watcher, receive) as launcher:
-        job = UpscalePhotos(out, settings, index=index, launcher=launcher)
+        job = UpscalePhotos(
+            out,
+            settings,
+            index=index,
+            references=references,
+            exhibits=report is not None,
+            launcher=launcher,
+        )
         runner.run(
             job, _sources(inputs), Outcome, launcher, scratch=files.absolute(out), options=options
         )
-    return sorted(outcomes, key=lambda outcome: outcome.input)
+    outcomes.sort(key=lambda outcome: outcome.input)
+    if report is not None:
+        write_report(outcomes, report)
+    return outcomes
 
 
 def evaluate(

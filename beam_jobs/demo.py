@@ -7,6 +7,7 @@ import skimage.data
 
 from beam_jobs import api
 from beam_jobs.evaluation.scoring import Scored
+from beam_jobs.evaluation.trial import Contender
 from beam_jobs.pictures.sheets import Panel, draw_sheet, save_sheet
 from sr_engine.arrays import Bytes
 
@@ -17,7 +18,13 @@ _LIBRARY = (
 )
 _QUERY = "motorcycle_left.png"
 _SCALE = 4
-_CLOSE_UP = (slice(180, 300), slice(300, 480))
+_LABELS: dict[Contender, str] = {
+    "restore": "restore",
+    "bicubic": "bicubic",
+    "prior": "restore with no library",
+    "texture": "texture",
+}
+_CLOSE_UP = (slice(170, 310), slice(290, 500))
 
 
 def run_demo(out: Path) -> tuple[Path, api.Evaluation]:
@@ -26,21 +33,26 @@ def run_demo(out: Path) -> tuple[Path, api.Evaluation]:
     with tempfile.TemporaryDirectory() as index:
         api.index([_BUNDLED / name for name in _LIBRARY], index)
         evaluation = api.evaluate(
-            _BUNDLED / _QUERY, api.Trial(scale=_SCALE), index=index, on_scored=scored.append
+            _BUNDLED / _QUERY,
+            api.Trial(method=tuple(_LABELS), scale=_SCALE),
+            index=index,
+            on_scored=scored.append,
         )
     picture = out / "comparison.png"
-    save_sheet(
-        draw_sheet(_panels(scored[0]), (240, 360), columns=len(scored[0].attempts) + 2), picture
-    )
+    save_sheet(draw_sheet(_panels(scored[0]), (280, 420), columns=3), picture)
     return picture, evaluation
 
 
 def _panels(scored: Scored) -> list[Panel]:
     height, width = scored.small.size
     blocks: Bytes = scored.small.rgb().repeat(_SCALE, axis=0).repeat(_SCALE, axis=1)
-    whole = [
-        (f"Input, {width} x {height}", blocks),
-        *((f"{name}, {a.score.psnr:.1f} dB", a.result) for name, a in scored.attempts.items()),
-        ("The original, which is not in the index", scored.truth),
+    results = [
+        (f"{_LABELS[n]}, {a.score.psnr:.1f} dB", a.result) for n, a in scored.attempts.items()
     ]
-    return whole + [("Close-up", pixels[_CLOSE_UP]) for _, pixels in whole]
+    whole = [
+        (f"Part of a {width} x {height} input", blocks),
+        results[0],
+        ("The original, which is not in the index", scored.truth),
+        *results[1:],
+    ]
+    return [(label, pixels[_CLOSE_UP]) for label, pixels in whole]

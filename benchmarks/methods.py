@@ -8,25 +8,34 @@ from statistics import median
 import cyclopts
 
 from beam_jobs import api
+from beam_jobs.evaluation.trial import Contender
 from benchmarks import peers as peer_list
+from sr_engine.compute import limit_library_threads
 from sr_engine.metrics import make_test_pair
 
 
-def main(photos: Path, *, index: Path, peers: Path) -> None:
-    """Shrink each photo 8x, and time `texture` (retrieval included) and LapSRN on it in turn."""
-    settings = api.Settings(method="texture", scale=8)
-    times = []
-    with api.Library(index) as library, peer_list.lapsrn(peers) as peer:
-        for path in sorted(photos.iterdir()):
-            small, _ = make_test_pair(api.read_image(path).rgb(), 8)
-            started = time.perf_counter()
-            api.enlarge(small, settings, library)
-            times.append((time.perf_counter() - started, peer(small.rgb())))
-    ours, theirs = map(median, zip(*times[1:], strict=True))  # the first warms both up
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"texture {ours:.3f} s, LapSRN {theirs:.3f} s, ratio {ours / theirs:.2f}, peak {peak:.2f} GB"
-    )
+def main(photos: Path, *method: Contender, index: Path, peers: Path) -> None:
+    """Shrink each photo, and time a method (retrieval included) and its peer on it in turn.
+
+    `texture` runs at 8x beside LapSRN, and the others at 4x beside Real-ESRGAN compact.
+    """
+    limit_library_threads()
+    for name in method:
+        scale, open_peer = (
+            (8, peer_list.lapsrn) if name == "texture" else (4, peer_list.real_esrgan)
+        )
+        settings, times = api.Trial(scale=scale).settings(name), []
+        with api.Library(index) as library, open_peer(peers) as peer:
+            for path in sorted(photos.iterdir()):
+                small, _ = make_test_pair(api.read_image(path).rgb(), scale)
+                started = time.perf_counter()
+                api.enlarge(small, settings, None if name == "prior" else library)
+                times.append((time.perf_counter() - started, peer(small.rgb())))
+        ours, theirs = map(median, zip(*times[1:], strict=True))  # the first warms both up
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        print(
+            f"{name} {ours:.3f} s, {open_peer.__name__} {theirs:.3f} s, ratio {ours / theirs:.2f}, peak so far {peak:.2f} GB"
+        )
 
 
 if __name__ == "__main__":

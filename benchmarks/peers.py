@@ -2,15 +2,39 @@
 
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import PIL.Image
 
-from sr_engine.arrays import Bytes
+from sr_engine.arrays import Bytes, to_bytes
+from sr_engine.compute import CORES
 
 Peer = Callable[[Bytes], float]
+
+
+@contextmanager
+def real_esrgan(peers: Path) -> Iterator[Peer]:
+    """Real-ESRGAN compact, 4x."""
+    import ncnn
+
+    network = ncnn.Net()
+    network.opt.num_threads, network.opt.openmp_blocktime = CORES, 0
+    network.load_param(str(peers / "realesr-general-x4v3.param"))
+    network.load_model(str(peers / "realesr-general-x4v3.bin"))
+
+    def seconds(pixels: Bytes) -> float:
+        started = time.perf_counter()
+        planes = np.ascontiguousarray(pixels.transpose(2, 0, 1) / np.float32(255))
+        extractor = network.create_extractor()
+        extractor.input("data", ncnn.Mat(planes))
+        to_bytes(np.array(extractor.extract("output")[1]).transpose(1, 2, 0) * 255)
+        return time.perf_counter() - started
+
+    yield seconds
 
 
 @contextmanager

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13schemas/index.proto\x12\x07scenesr\"\xbd\x01\n\x08Manifest\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x37\n\x0b\x64\x65scriptors\x18\x03 \x03(\x0b\x32\".scenesr.Manifest.DescriptorsEntry\x12\x0e\n\x06qdrant\x18\x04 \x01(\t\x12\x0e\n\x06\x63opies\x18\x05 \x03(\t\x1a\x32\n\x10\x44\x65scriptorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"9\n\x06\x43redit\x12\x0e\n\x06\x61uthor\x18\x01 \x01(\t\x12\x0f\n\x07license\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\"p\n\x05Photo\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x1f\n\x06\x63redit\x18\x04 \x01(\x0b\x32\x0f.scenesr.Credit\x12\x0c\n\x04size\x18\x05 \x01(\x03\x12\x10\n\x08modified\x18\x06 \x01(\x01\"r\n\nDescriptor\x12\x33\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32!.scenesr.Descriptor.FeaturesEntry\x1a/\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\xbe\x02\n\x0bSceneRecord\x12\n\n\x02id\x18\x01 \x01(\t\x12\"\n\x05scene\x18\x02 \x01(\x0b\x32\x13.scenesr.Descriptor\x12%\n\x08segments\x18\x03 \x03(\x0b\x32\x13.scenesr.Descriptor\x12\x0e\n\x06labels\x18\x04 \x01(\x0c\x12\x14\n\x0clabels_width\x18\x05 \x01(\r\x12\x0f\n\x07preview\x18\x06 \x01(\x0c\x12\r\n\x05width\x18\x07 \x01(\r\x12\x0e\n\x06height\x18\x08 \x01(\r\x12\x1f\n\x06\x63redit\x18\t \x01(\x0b\x32\x0f.scenesr.Credit\x12\x17\n\x0fkeypoint_frames\x18\n \x01(\x0c\x12\x1c\n\x14keypoint_descriptors\x18\x0b \x01(\x0c\x12\x14\n\x0cword_indices\x18\x0c \x01(\x0c\x12\x14\n\x0cword_weights\x18\r \x01(\x0c\"\xe0\x01\n\x08Sighting\x12\x1d\n\x05photo\x18\x01 \x01(\x0b\x32\x0e.scenesr.Photo\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.scenesr.Sighting.Status\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\r\n\x05retry\x18\x04 \x01(\x08\x12\x10\n\x08replaces\x18\x05 \x01(\t\"Z\n\x06Status\x12\x0f\n\x0bUNSPECIFIED\x10\x00\x12\x0b\n\x07INDEXED\x10\x01\x12\x0b\n\x07\x42LURRED\x10\x02\x12\x0e\n\nUNREADABLE\x10\x03\x12\x08\n\x04GONE\x10\x04\x12\x0b\n\x07REMOVED\x10\x05\"A\n\x0bJournalPage\x12\x0c\n\x04time\x18\x01 \x01(\x03\x12$\n\tsightings\x18\x02 \x03(\x0b\x32\x11.scenesr.Sighting\"\x98\x01\n\x0cIndexSummary\x12\x0f\n\x07indexed\x18\x01 \x01(\r\x12\x0f\n\x07\x62lurred\x18\x02 \x01(\r\x12\x11\n\tduplicate\x18\x03 \x01(\r\x12\x12\n\nunreadable\x18\x04 \x01(\r\x12\x11\n\tunchanged\x18\x05 \x01(\r\x12\r\n\x05moved\x18\x06 \x01(\r\x12\x0c\n\x04gone\x18\x07 \x01(\r\x12\x0f\n\x07removed\x18\x08 \x01(\rb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13schemas/index.proto\x12\x07scenesr\"\xad\x01\n\x08Manifest\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x37\n\x0b\x64\x65scriptors\x18\x03 \x03(\x0b\x32\".scenesr.Manifest.DescriptorsEntry\x12\x0e\n\x06qdrant\x18\x04 \x01(\t\x1a\x32\n\x10\x44\x65scriptorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"-\n\x04\x43opy\x12\x10\n\x08location\x18\x01 \x01(\t\x12\x13\n\x0b\x66illed_from\x18\x02 \x01(\t\"9\n\x06\x43redit\x12\x0e\n\x06\x61uthor\x18\x01 \x01(\t\x12\x0f\n\x07license\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\"p\n\x05Photo\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04root\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x1f\n\x06\x63redit\x18\x04 \x01(\x0b\x32\x0f.scenesr.Credit\x12\x0c\n\x04size\x18\x05 \x01(\x03\x12\x10\n\x08modified\x18\x06 \x01(\x01\"r\n\nDescriptor\x12\x33\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32!.scenesr.Descriptor.FeaturesEntry\x1a/\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\xbe\x02\n\x0bSceneRecord\x12\n\n\x02id\x18\x01 \x01(\t\x12\"\n\x05scene\x18\x02 \x01(\x0b\x32\x13.scenesr.Descriptor\x12%\n\x08segments\x18\x03 \x03(\x0b\x32\x13.scenesr.Descriptor\x12\x0e\n\x06labels\x18\x04 \x01(\x0c\x12\x14\n\x0clabels_width\x18\x05 \x01(\r\x12\x0f\n\x07preview\x18\x06 \x01(\x0c\x12\r\n\x05width\x18\x07 \x01(\r\x12\x0e\n\x06height\x18\x08 \x01(\r\x12\x1f\n\x06\x63redit\x18\t \x01(\x0b\x32\x0f.scenesr.Credit\x12\x17\n\x0fkeypoint_frames\x18\n \x01(\x0c\x12\x1c\n\x14keypoint_descriptors\x18\x0b \x01(\x0c\x12\x14\n\x0cword_indices\x18\x0c \x01(\x0c\x12\x14\n\x0cword_weights\x18\r \x01(\x0c\"\xec\x01\n\x08Sighting\x12\x1d\n\x05photo\x18\x01 \x01(\x0b\x32\x0e.scenesr.Photo\x12(\n\x06status\x18\x02 \x01(\x0e\x32\x18.scenesr.Sighting.Status\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\r\n\x05retry\x18\x04 \x01(\x08\x12\x10\n\x08replaces\x18\x05 \x01(\t\"f\n\x06Status\x12\x0f\n\x0bUNSPECIFIED\x10\x00\x12\x0b\n\x07INDEXED\x10\x01\x12\x0b\n\x07\x42LURRED\x10\x02\x12\x0e\n\nUNREADABLE\x10\x03\x12\x08\n\x04GONE\x10\x04\x12\x0b\n\x07REMOVED\x10\x05\x12\n\n\x06RESULT\x10\x06\"A\n\x0bJournalPage\x12\x0c\n\x04time\x18\x01 \x01(\x03\x12$\n\tsightings\x18\x02 \x03(\x0b\x32\x11.scenesr.Sighting\"\xa8\x01\n\x0cIndexSummary\x12\x0f\n\x07indexed\x18\x01 \x01(\r\x12\x0f\n\x07\x62lurred\x18\x02 \x01(\r\x12\x11\n\tduplicate\x18\x03 \x01(\r\x12\x12\n\nunreadable\x18\x04 \x01(\r\x12\x11\n\tunchanged\x18\x05 \x01(\r\x12\r\n\x05moved\x18\x06 \x01(\r\x12\x0c\n\x04gone\x18\x07 \x01(\r\x12\x0f\n\x07removed\x18\x08 \x01(\r\x12\x0e\n\x06result\x18\t \x01(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,25 +36,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DESCRIPTOR_FEATURESENTRY']._loaded_options = None
   _globals['_DESCRIPTOR_FEATURESENTRY']._serialized_options = b'8\001'
   _globals['_MANIFEST']._serialized_start=33
-  _globals['_MANIFEST']._serialized_end=222
-  _globals['_MANIFEST_DESCRIPTORSENTRY']._serialized_start=172
-  _globals['_MANIFEST_DESCRIPTORSENTRY']._serialized_end=222
-  _globals['_CREDIT']._serialized_start=224
-  _globals['_CREDIT']._serialized_end=281
-  _globals['_PHOTO']._serialized_start=283
-  _globals['_PHOTO']._serialized_end=395
-  _globals['_DESCRIPTOR']._serialized_start=397
-  _globals['_DESCRIPTOR']._serialized_end=511
-  _globals['_DESCRIPTOR_FEATURESENTRY']._serialized_start=464
-  _globals['_DESCRIPTOR_FEATURESENTRY']._serialized_end=511
-  _globals['_SCENERECORD']._serialized_start=514
-  _globals['_SCENERECORD']._serialized_end=832
-  _globals['_SIGHTING']._serialized_start=835
-  _globals['_SIGHTING']._serialized_end=1059
-  _globals['_SIGHTING_STATUS']._serialized_start=969
-  _globals['_SIGHTING_STATUS']._serialized_end=1059
-  _globals['_JOURNALPAGE']._serialized_start=1061
-  _globals['_JOURNALPAGE']._serialized_end=1126
-  _globals['_INDEXSUMMARY']._serialized_start=1129
-  _globals['_INDEXSUMMARY']._serialized_end=1281
+  _globals['_MANIFEST']._serialized_end=206
+  _globals['_MANIFEST_DESCRIPTORSENTRY']._serialized_start=156
+  _globals['_MANIFEST_DESCRIPTORSENTRY']._serialized_end=206
+  _globals['_COPY']._serialized_start=208
+  _globals['_COPY']._serialized_end=253
+  _globals['_CREDIT']._serialized_start=255
+  _globals['_CREDIT']._serialized_end=312
+  _globals['_PHOTO']._serialized_start=314
+  _globals['_PHOTO']._serialized_end=426
+  _globals['_DESCRIPTOR']._serialized_start=428
+  _globals['_DESCRIPTOR']._serialized_end=542
+  _globals['_DESCRIPTOR_FEATURESENTRY']._serialized_start=495
+  _globals['_DESCRIPTOR_FEATURESENTRY']._serialized_end=542
+  _globals['_SCENERECORD']._serialized_start=545
+  _globals['_SCENERECORD']._serialized_end=863
+  _globals['_SIGHTING']._serialized_start=866
+  _globals['_SIGHTING']._serialized_end=1102
+  _globals['_SIGHTING_STATUS']._serialized_start=1000
+  _globals['_SIGHTING_STATUS']._serialized_end=1102
+  _globals['_JOURNALPAGE']._serialized_start=1104
+  _globals['_JOURNALPAGE']._serialized_end=1169
+  _globals['_INDEXSUMMARY']._serialized_start=1172
+  _globals['_INDEXSUMMARY']._serialized_end=1340
 # @@protoc_insertion_point(module_scope)

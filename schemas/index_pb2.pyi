@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Manifest(_message.Message):
-    __slots__ = ("format_version", "name", "descriptors", "qdrant", "copies")
+    __slots__ = ("format_version", "name", "descriptors", "qdrant")
     class DescriptorsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -19,13 +19,19 @@ class Manifest(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTORS_FIELD_NUMBER: _ClassVar[int]
     QDRANT_FIELD_NUMBER: _ClassVar[int]
-    COPIES_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     name: str
     descriptors: _containers.ScalarMap[str, str]
     qdrant: str
-    copies: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, format_version: _Optional[int] = ..., name: _Optional[str] = ..., descriptors: _Optional[_Mapping[str, str]] = ..., qdrant: _Optional[str] = ..., copies: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, format_version: _Optional[int] = ..., name: _Optional[str] = ..., descriptors: _Optional[_Mapping[str, str]] = ..., qdrant: _Optional[str] = ...) -> None: ...
+
+class Copy(_message.Message):
+    __slots__ = ("location", "filled_from")
+    LOCATION_FIELD_NUMBER: _ClassVar[int]
+    FILLED_FROM_FIELD_NUMBER: _ClassVar[int]
+    location: str
+    filled_from: str
+    def __init__(self, location: _Optional[str] = ..., filled_from: _Optional[str] = ...) -> None: ...
 
 class Credit(_message.Message):
     __slots__ = ("author", "license", "source")
@@ -106,12 +112,14 @@ class Sighting(_message.Message):
         UNREADABLE: _ClassVar[Sighting.Status]
         GONE: _ClassVar[Sighting.Status]
         REMOVED: _ClassVar[Sighting.Status]
+        RESULT: _ClassVar[Sighting.Status]
     UNSPECIFIED: Sighting.Status
     INDEXED: Sighting.Status
     BLURRED: Sighting.Status
     UNREADABLE: Sighting.Status
     GONE: Sighting.Status
     REMOVED: Sighting.Status
+    RESULT: Sighting.Status
     PHOTO_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
@@ -133,7 +141,7 @@ class JournalPage(_message.Message):
     def __init__(self, time: _Optional[int] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ...) -> None: ...
 
 class IndexSummary(_message.Message):
-    __slots__ = ("indexed", "blurred", "duplicate", "unreadable", "unchanged", "moved", "gone", "removed")
+    __slots__ = ("indexed", "blurred", "duplicate", "unreadable", "unchanged", "moved", "gone", "removed", "result")
     INDEXED_FIELD_NUMBER: _ClassVar[int]
     BLURRED_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
@@ -142,6 +150,7 @@ class IndexSummary(_message.Message):
     MOVED_FIELD_NUMBER: _ClassVar[int]
     GONE_FIELD_NUMBER: _ClassVar[int]
     REMOVED_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
     indexed: int
     blurred: int
     duplicate: int
@@ -150,4 +159,5 @@ class IndexSummary(_message.Message):
     moved: int
     gone: int
     removed: int
-    def __init__(self, indexed: _Optional[int] = ..., blurred: _Optional[int] = ..., duplicate: _Optional[int] = ..., unreadable: _Optional[int] = ..., unchanged: _Optional[int] = ..., moved: _Optional[int] = ..., gone: _Optional[int] = ..., removed: _Optional[int] = ...) -> None: ...
+    result: int
+    def __init__(self, indexed: _Optional[int] = ..., blurred: _Optional[int] = ..., duplicate: _Optional[int] = ..., unreadable: _Optional[int] = ..., unchanged: _Optional[int] = ..., moved: _Optional[int] = ..., gone: _Optional[int] = ..., removed: _Optional[int] = ..., result: _Optional[int] = ...) -> None: ...

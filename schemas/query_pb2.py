@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from schemas import index_pb2 as schemas_dot_index__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13schemas/query.proto\x12\x07scenesr\x1a\x13schemas/index.proto\"I\n\x08Settings\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\r\n\x05scale\x18\x02 \x01(\x01\x12\x13\n\x06\x64\x65tail\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\t\n\x07_detail\"R\n\x06Source\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\r\n\x05share\x18\x03 \x01(\x01\x12\x1f\n\x06\x63redit\x18\x04 \x01(\x0b\x32\x0f.scenesr.Credit\"\xa1\x02\n\x06Result\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x10\n\x08input_id\x18\x03 \x01(\t\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x12#\n\x08settings\x18\x06 \x01(\x0b\x32\x11.scenesr.Settings\x12 \n\x07sources\x18\x07 \x03(\x0b\x32\x0f.scenesr.Source\x12-\n\x07seconds\x18\x08 \x03(\x0b\x32\x1c.scenesr.Result.SecondsEntry\x12\x10\n\x08warnings\x18\t \x03(\t\x12\x0f\n\x07version\x18\n \x01(\t\x1a.\n\x0cSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"Y\n\x07Outcome\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x0e\n\x06status\x18\x03 \x01(\t\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x10\n\x08warnings\x18\x05 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13schemas/query.proto\x12\x07scenesr\x1a\x13schemas/index.proto\"v\n\x08Settings\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x12\n\x05scale\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\x05width\x18\x04 \x01(\rH\x01\x88\x01\x01\x12\x13\n\x06\x64\x65tail\x18\x03 \x01(\x01H\x02\x88\x01\x01\x42\x08\n\x06_scaleB\x08\n\x06_widthB\t\n\x07_detail\"f\n\x06Source\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\r\n\x05share\x18\x03 \x01(\x01\x12\x1f\n\x06\x63redit\x18\x04 \x01(\x0b\x32\x0f.scenesr.Credit\x12\x12\n\nsame_photo\x18\x05 \x01(\x08\"\xa1\x02\n\x06Result\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x10\n\x08input_id\x18\x03 \x01(\t\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x12#\n\x08settings\x18\x06 \x01(\x0b\x32\x11.scenesr.Settings\x12 \n\x07sources\x18\x07 \x03(\x0b\x32\x0f.scenesr.Source\x12-\n\x07seconds\x18\x08 \x03(\x0b\x32\x1c.scenesr.Result.SecondsEntry\x12\x10\n\x08warnings\x18\t \x03(\t\x12\x0f\n\x07version\x18\n \x01(\t\x1a.\n\x0cSecondsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"|\n\x07Outcome\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0e\n\x06output\x18\x02 \x01(\t\x12\x0e\n\x06status\x18\x03 \x01(\t\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12!\n\x07\x65xhibit\x18\x06 \x01(\x0b\x32\x10.scenesr.Exhibit\"L\n\x07\x45xhibit\x12\x1f\n\x06record\x18\x01 \x01(\x0b\x32\x0f.scenesr.Result\x12\x0f\n\x07origins\x18\x02 \x01(\x0c\x12\x0f\n\x07sources\x18\x03 \x03(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,13 +35,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RESULT_SECONDSENTRY']._loaded_options = None
   _globals['_RESULT_SECONDSENTRY']._serialized_options = b'8\001'
   _globals['_SETTINGS']._serialized_start=53
-  _globals['_SETTINGS']._serialized_end=126
-  _globals['_SOURCE']._serialized_start=128
-  _globals['_SOURCE']._serialized_end=210
-  _globals['_RESULT']._serialized_start=213
-  _globals['_RESULT']._serialized_end=502
-  _globals['_RESULT_SECONDSENTRY']._serialized_start=456
-  _globals['_RESULT_SECONDSENTRY']._serialized_end=502
-  _globals['_OUTCOME']._serialized_start=504
-  _globals['_OUTCOME']._serialized_end=593
+  _globals['_SETTINGS']._serialized_end=171
+  _globals['_SOURCE']._serialized_start=173
+  _globals['_SOURCE']._serialized_end=275
+  _globals['_RESULT']._serialized_start=278
+  _globals['_RESULT']._serialized_end=567
+  _globals['_RESULT_SECONDSENTRY']._serialized_start=521
+  _globals['_RESULT_SECONDSENTRY']._serialized_end=567
+  _globals['_OUTCOME']._serialized_start=569
+  _globals['_OUTCOME']._serialized_end=693
+  _globals['_EXHIBIT']._serialized_start=695
+  _globals['_EXHIBIT']._serialized_end=771
 # @@protoc_insertion_point(module_scope)

@@ -7,26 +7,30 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Settings(_message.Message):
-    __slots__ = ("method", "scale", "detail")
+    __slots__ = ("method", "scale", "width", "detail")
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
     method: str
     scale: float
+    width: int
     detail: float
-    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., detail: _Optional[float] = ...) -> None: ...
+    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ...) -> None: ...
 
 class Source(_message.Message):
-    __slots__ = ("id", "path", "share", "credit")
+    __slots__ = ("id", "path", "share", "credit", "same_photo")
     ID_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     SHARE_FIELD_NUMBER: _ClassVar[int]
     CREDIT_FIELD_NUMBER: _ClassVar[int]
+    SAME_PHOTO_FIELD_NUMBER: _ClassVar[int]
     id: str
     path: str
     share: float
     credit: _index_pb2.Credit
-    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ...) -> None: ...
+    same_photo: bool
+    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., same_photo: bool = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version")
@@ -60,15 +64,27 @@ class Result(_message.Message):
     def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("input", "output", "status", "error", "warnings")
+    __slots__ = ("input", "output", "status", "error", "warnings", "exhibit")
     INPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    EXHIBIT_FIELD_NUMBER: _ClassVar[int]
     input: str
     output: str
     status: str
     error: str
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    exhibit: Exhibit
+    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., exhibit: _Optional[_Union[Exhibit, _Mapping]] = ...) -> None: ...
+
+class Exhibit(_message.Message):
+    __slots__ = ("record", "origins", "sources")
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    ORIGINS_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    record: Result
+    origins: bytes
+    sources: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, record: _Optional[_Union[Result, _Mapping]] = ..., origins: _Optional[bytes] = ..., sources: _Optional[_Iterable[bytes]] = ...) -> None: ...

@@ -7,10 +7,11 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from sr_engine.arrays import Size
+from sr_engine.arrays import Floats, Size
 
 Window = tuple[slice, slice]
 _Span = tuple[int, int]
+_FADE = 8  # pixels; at most twice the margin
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,16 @@ class Tile:
     def within(self, scale: int = 1) -> Window:
         """The tile alone, in the padded tile."""
         return _window(self.inner, (self.outer[0][0], self.outer[1][0]), scale)
+
+    def feather(self) -> Floats:
+        """Weights on the padded tile that fade into its neighbours'. Those of all tiles sum to 1."""
+        ramps = []
+        for (start, stop), (first, last) in zip(self.inner, self.outer, strict=True):
+            centres = np.arange(first, last, dtype=np.float32) + 0.5
+            rise = np.clip(0.5 + (centres - start) / _FADE, 0, 1) if first < start else 1
+            fall = np.clip(0.5 + (centres - stop) / _FADE, 0, 1) if last > stop else 0
+            ramps.append(np.broadcast_to(np.float32(rise - fall), centres.shape))
+        return np.outer(*ramps)
 
 
 def tiles(size: Size, side: int, margin: int) -> Iterator[Tile]:

@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from beam_jobs import api
 from beam_jobs.cli.app import run
 from tests.photos import BUNDLED, LIBRARY, photo, save, shrink
+from tests.programs import require
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -45,3 +47,18 @@ def cli(capsys):
         return code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def page():
+    """A tab of headless Chromium, which fails the test on a script error or any request."""
+    chromium = require(shutil.which("chromium"), "Chromium on PATH")
+    with sync_playwright() as playwright:
+        tab, faults = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on(
+            "request",
+            lambda r: r.url.startswith(("file:", "data:", "blob:")) or faults.append(r.url),
+        )
+        yield tab
+    assert not faults

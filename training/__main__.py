@@ -7,10 +7,10 @@ from typing import Literal, get_args
 import cyclopts
 
 from sr_engine import assets
-from training import layout, prior, scenes, words
+from training import fusion, layout, prior, scenes, words
 from training.photos import load_photos
 
-Asset = Literal["textons", "words", "layout", "weights", "sharpness", "prior"]
+Asset = Literal["textons", "words", "layout", "weights", "sharpness", "prior", "fusion"]
 
 
 def main(photos: Path, *wanted: Asset, effort: float = 1.0) -> None:
@@ -32,7 +32,8 @@ def main(photos: Path, *wanted: Asset, effort: float = 1.0) -> None:
         "layout": lambda: layout.train(loaded, out, steps=round(2_500 * effort)),
         "weights": lambda: scenes.fit_weights(loaded, out),
         "sharpness": lambda: scenes.fit_blur_cut(loaded, out),
-        "prior": lambda: prior.train(loaded, out, steps=round(26_000 * effort)),
+        "prior": lambda: prior.train(loaded, out, steps=round(52_000 * effort)),
+        "fusion": lambda: fusion.train(loaded, out, steps=round(4_500 * effort)),
     }
     for name in get_args(Asset):
         if name in wanted or not wanted:

@@ -22,7 +22,12 @@ class Residual(nn.Module):
 
 
 def fit(
-    network: nn.Module, batch_loss: Callable[[], torch.Tensor], steps: int, save: Callable[[], None]
+    network: nn.Module,
+    batch_loss: Callable[[], torch.Tensor],
+    steps: int,
+    save: Callable[[], None],
+    *,
+    peak: float = 1,
 ) -> None:
     """Minimise `batch_loss`, calling `save` now and then and at the end.
 
@@ -40,7 +45,7 @@ def fit(
     momentum = torch.zeros(len(hidden), *hidden[0].flatten(1).shape)
     started, running = time.monotonic(), 0.0
     for step in range(1, steps + 1):
-        pace = min(step / 100, 1.0, 0.005 + 1.25 * (1 - step / steps))
+        pace = peak * min(step / 100, 1.0, 0.005 + 1.25 * (1 - step / steps))
         network.zero_grad()
         loss = batch_loss()
         torch.autograd.backward(loss)

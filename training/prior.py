@@ -57,7 +57,14 @@ def train(photos: list[Bytes], out: Path, *, steps: int) -> None:
         loss: torch.Tensor = (3 * error.square().mean((1, 2, 3)) + 1).sqrt().mean()
         return loss
 
-    fit(network, batch_loss, steps, lambda: export(network, 4, out / "prior.onnx"))
+    for pace in (1, 0.6):
+        fit(
+            network,
+            batch_loss,
+            steps // 2,
+            lambda: export(network, 4, out / "prior.onnx"),
+            peak=pace,
+        )
 
 
 def _shuffled_pairs(photos: list[Bytes], rng: np.random.Generator) -> Iterator[Pair]:

@@ -7,6 +7,8 @@ from cyclopts import Parameter
 from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say
 from beam_jobs.cli.upkeep import describe_rejection
 
+_ALWAYS_COUNTED = 4  # indexed, blurred, duplicate and unreadable
+
 
 def index(
     *photos: str,
@@ -52,7 +54,11 @@ def index(
     for sighting in indexed.rejected:
         say(describe_rejection(sighting))
     summary = indexed.summary
-    counts = ", ".join(f"{getattr(summary, f.name)} {f.name}" for f in summary.DESCRIPTOR.fields)
+    counts = ", ".join(
+        f"{getattr(summary, f.name)} {f.name}"
+        for f in summary.DESCRIPTOR.fields
+        if f.number <= _ALWAYS_COUNTED or getattr(summary, f.name)
+    )
     emit(to_json(summary) if json else counts)
     return 1 if summary.unreadable else 0
 

@@ -17,7 +17,9 @@ def upscale(
     *inputs: str,
     out: str,
     index: str | None = None,
+    reference: tuple[str, ...] = (),
     settings: SettingsFlags = Settings(),
+    report: str | None = None,
     json: bool = False,
     options: BeamOptions = None,
 ) -> int:
@@ -33,6 +35,10 @@ def upscale(
         The folder for the results and their records.
     index
         The library to take detail from.
+    reference
+        A larger photo of the same place, for the restore method; repeat it for more.
+    report
+        Also write an HTML page, to this file, that shows each result and its sources.
     json
         Print one JSON object a line.
     """
@@ -44,6 +50,8 @@ def upscale(
             out,
             settings,
             index=index,
+            references=reference,
+            report=report,
             options=options,
             watcher=bar,
             on_outcome=lambda outcome: print_outcome(outcome, json=json),
@@ -59,4 +67,4 @@ def print_outcome(outcome: "Outcome", *, json: bool) -> None:
     if outcome.error:
         say(f"Failed: {outcome.input}: {outcome.error}")
     if json or outcome.output:
-        emit(to_json(outcome) if json else outcome.output)
+        emit(to_json(outcome, without="exhibit") if json else outcome.output)

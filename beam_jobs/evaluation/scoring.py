@@ -6,7 +6,7 @@ from statistics import fmean
 
 from beam_jobs.evaluation.trial import Contender, Trial
 from beam_jobs.library.search import Library
-from beam_jobs.query.enlarge import enlarge, require_index
+from beam_jobs.query.enlarge import check_request, enlarge
 from beam_jobs.query.enlargement import Notes
 from beam_jobs.storage.photos import content_id, read_photo, uri_of
 from schemas.index_pb2 import Photo
@@ -53,7 +53,7 @@ def score_photos(
     """One at a time, so that the times are those of a lone query."""
     contenders = trial.contenders(has_index=library is not None)
     for contender in contenders:
-        require_index(trial.settings(contender), has_index=library is not None)
+        check_request(trial.settings(contender), has_index=library is not None)
     is_warm = False
     for photo in photos:
         try:
@@ -71,7 +71,11 @@ def score_photos(
             for contender in contenders:
                 seed = int(photo.id, 16) if contender == "texture-random" else None
                 enlarged = enlarge(
-                    small, trial.settings(contender), library, exclude=copies, random_seed=seed
+                    small,
+                    trial.settings(contender),
+                    None if contender == "prior" else library,
+                    exclude=copies,
+                    random_seed=seed,
                 )
                 result = enlarged.image.rgb()
                 attempts[contender] = Attempt(

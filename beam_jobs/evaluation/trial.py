@@ -5,7 +5,7 @@ from typing import Literal, cast
 
 from beam_jobs.query.settings import Method, Settings
 
-Contender = Literal["bicubic", "texture", "texture-random"]
+Contender = Literal["bicubic", "prior", "restore", "texture", "texture-random"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +16,7 @@ class Trial:
     ----------
     method
         A method to score; repeat it for more. By default, bicubic and whatever the index allows.
-        texture-random takes random scenes in place of matching ones.
+        prior is restore without the library; texture-random takes random scenes in place of matching ones.
     scale
         How many times to shrink and enlarge, from 2 to 8.
     thumbnail
@@ -34,9 +34,13 @@ class Trial:
     keep_copies: bool = False
 
     def contenders(self, *, has_index: bool) -> tuple[Contender, ...]:
-        default: tuple[Contender, ...] = ("bicubic", "texture") if has_index else ("bicubic",)
+        default: tuple[Contender, ...] = (
+            ("bicubic", "prior", "texture", "restore") if has_index else ("bicubic", "prior")
+        )
         return tuple(dict.fromkeys(self.method)) or default
 
     def settings(self, contender: Contender) -> Settings:
-        method = cast(Method, contender.partition("-")[0])
+        method = cast(
+            Method, {"prior": "restore", "texture-random": "texture"}.get(contender, contender)
+        )
         return Settings(method=method, scale=self.scale, detail=self.detail)

@@ -38,6 +38,7 @@ class IndexPhotos(beam.PTransform):
         if server := server or folder.manifest.qdrant:
             with stores.client_store(folder, server, create=True):  # fails before any photo is read
                 folder.note_copy(server)
+            if folder.manifest.qdrant != server:
                 folder.manifest.qdrant = server
                 folder.save_manifest()
         self.update = Update(folder, folder.next_time(), keep_blurred, bring_back)

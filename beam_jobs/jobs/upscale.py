@@ -1,15 +1,17 @@
 """The batch enlarging job."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import apache_beam as beam
 
 from beam_jobs.jobs import libraries
 from beam_jobs.jobs.launcher import Launcher
 from beam_jobs.library.folder import IndexFolder
-from beam_jobs.library.search import Library
-from beam_jobs.query.enlarge import require_index
-from beam_jobs.query.results import ResultWriter
+from beam_jobs.query.enlarge import check_request
+from beam_jobs.query.exhibit import make_exhibit
+from beam_jobs.query.restore import NamedPhoto
+from beam_jobs.query.results import ResultWriter, looks_like_result, without_paths
 from beam_jobs.query.settings import Settings
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import find_photos, read_photo, uri_of
@@ -20,69 +22,81 @@ from sr_engine.errors import ScenesrError
 
 
 class UpscalePhotos(beam.PTransform):
-    """From absolute files, folders and globs to an `Outcome` for each photo, written under `out`."""
+    """From absolute files, folders and globs to an `Outcome` for each photo, written under `out`.
+
+    With `exhibits`, outcomes carry the pictures for a report.
+    """
 
     def __init__(
         self,
         out: files.Location,
-        settings: Settings,
+        settings: Settings = Settings(),
         *,
         index: files.Location | None = None,
+        references: Sequence[files.Location] = (),
+        exhibits: bool = False,
         launcher: Launcher = Launcher(),
     ) -> None:
         super().__init__()
-        require_index(settings, has_index=index is not None)
-        self._out, self._settings, self._launcher = (
-            files.require_folder(out),
-            settings,
-            launcher,
+        check_request(settings, has_index=index is not None, references=len(references))
+        named = [uri_of(NamedPhoto.read(reference).photo) for reference in references]
+        index_uri = IndexFolder.open(index).uri if index is not None else None
+        self._step = _Upscale(
+            files.require_folder(out), settings, index_uri, named, exhibits, launcher
         )
-        self._index = IndexFolder.open(index).uri if index is not None else None
 
     def expand(self, sources: beam.PCollection) -> beam.PCollection:
         return (
             sources
             | "Gather sources" >> beam.combiners.ToList()
-            | "List" >> beam.FlatMap(_list, self._out, self._launcher)
+            | "List" >> beam.FlatMap(_list, self._step.launcher)
             | "Spread" >> beam.Reshuffle()
-            | "Upscale"
-            >> beam.ParDo(_Upscale(self._out, self._index, self._launcher), self._settings)
+            | "Upscale" >> beam.ParDo(self._step)
         )
 
 
-def _list(sources: list[str], out: str, launcher: Launcher) -> Iterator[Photo]:
-    for photo in find_photos(sorted(sources)):
-        is_in_nested_out = uri_of(photo).startswith(f"{out}/") and out.startswith(f"{photo.root}/")
-        if not is_in_nested_out:
+def _list(sources: list[str], launcher: Launcher) -> Iterator[Photo]:
+    for photo in launcher.attempt(find_photos, sorted(sources)):
+        if uri_of(photo) in sources or not looks_like_result(uri_of(photo)):
             launcher.expect(1)
             yield photo
 
 
+@dataclass(eq=False)
 class _Upscale(beam.DoFn):
-    def __init__(self, out: str, index: str | None, launcher: Launcher) -> None:
-        self._out, self._index, self._launcher = out, index, launcher
+    out: str
+    settings: Settings
+    index: str | None
+    references: list[str]
+    exhibits: bool
+    launcher: Launcher
 
     def setup(self) -> None:
         limit_library_threads()
-        self._library: Library | None = None
+        self._writer: ResultWriter | None = None
 
-    def process(self, photo: Photo, settings: Settings) -> Iterator[Outcome]:
-        return self._launcher.attempt(self._upscale, photo, settings)
+    def process(self, photo: Photo) -> Iterator[Outcome]:
+        return self.launcher.attempt(self._upscale, photo)
 
     def teardown(self) -> None:
-        if self._index and self._library:
-            libraries.release(self._index)
+        if self.index and self._writer:
+            libraries.release(self.index)
 
-    def _upscale(self, photo: Photo, settings: Settings) -> Iterator[Outcome]:
-        if self._index and not self._library:
-            self._library = libraries.acquire(self._index)
-        writer = ResultWriter(self._out, self._library)
+    def _upscale(self, photo: Photo) -> Iterator[Outcome]:
+        if not self._writer:
+            references = [NamedPhoto.read(reference) for reference in self.references]
+            self._writer = ResultWriter(
+                self.out, libraries.acquire(self.index) if self.index else None, references
+            )
         try:
-            output, record = writer.upscale(read_photo(photo), photo.path, settings)
-            outcome = Outcome(status="ok", output=output, warnings=record.warnings)
+            stored = self._writer.upscale(read_photo(photo), photo.path, self.settings)
+            exhibit = make_exhibit(stored.enlargement, stored.record) if self.exhibits else None
+            outcome = Outcome(
+                status="ok", output=stored.output, warnings=stored.record.warnings, exhibit=exhibit
+            )
         except (ScenesrError, OSError) as error:
-            outcome = Outcome(status="failed", error=str(error))
+            outcome = Outcome(status="failed", error=without_paths(error))
         outcome.input = uri_of(photo)
         beam.metrics.Metrics.counter("scenesr", outcome.status).inc()
-        self._launcher.advance()
+        self.launcher.advance()
         yield outcome

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from google.protobuf import json_format
 
 from beam_jobs.storage import files
-from schemas.index_pb2 import JournalPage, Manifest, SceneRecord, Sighting
+from schemas.index_pb2 import Copy, JournalPage, Manifest, SceneRecord, Sighting
 from schemas.json import to_json
 from sr_engine.errors import ScenesrError, UsageError
 from sr_engine.features.scene import descriptor_settings
@@ -76,9 +76,16 @@ class IndexFolder:
 
     def note_copy(self, location: str) -> None:
         """Remember a store that holds this index's photos, so that `remove` can reach it."""
-        if location not in self.manifest.copies:
-            self.manifest.copies.append(location)
-            self.save_manifest()
+        name = f"{uuid.uuid5(uuid.NAMESPACE_URL, location).hex}.json"
+        text = to_json(Copy(location=location, filled_from=self.uri))
+        files.write(files.join(self.uri, "copies", name), text.encode())
+
+    def copies(self) -> list[Copy]:
+        folder = files.join(self.uri, "copies")
+        return [
+            json_format.Parse(files.read(files.join(folder, n)), Copy())
+            for n in files.names(folder)
+        ]
 
     def record_ids(self) -> Iterator[str]:
         return (posixpath.basename(path) for path, _ in files.walk(files.join(self.uri, "scenes")))

@@ -4,7 +4,8 @@ import errno
 import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Self
 
@@ -175,8 +176,7 @@ class Library:
         for match in ranked.found:
             if len(kept.found) < k:
                 try:
-                    match.check()
-                    kept.found.append(match)
+                    kept.found.append(self._with_readable_file(match))
                 except ImageError as error:
                     kept.skip(match.photo, error)
         if ranked.found and not kept.found and not files.names(ranked.found[0].photo.root):
@@ -184,6 +184,21 @@ class Library:
                 "the library's folder is missing or empty; plug its drive in, or index its new place"
             )
         return kept
+
+    def _with_readable_file(self, match: Match) -> Match:
+        """The match, by way of a duplicate if its own file has vanished or changed."""
+        try:
+            match.check()
+        except ImageError:
+            with self._catching_up:
+                self._catalog.catch_up()
+                copies = [s.photo for s in self._catalog.holding(match.photo.id)]
+            for other in (replace(match, photo=photo) for photo in copies):
+                with suppress(ImageError):
+                    other.check()
+                    return other
+            raise
+        return match
 
 
 def _rank(

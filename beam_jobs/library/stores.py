@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -17,7 +18,10 @@ from beam_jobs.library.folder import IndexFolder
 from beam_jobs.qdrant.edge import EdgeStore
 from beam_jobs.qdrant.store import Store
 from beam_jobs.storage import files
-from sr_engine.errors import UsageError
+from sr_engine.errors import ScenesrError, UsageError
+
+_ROOM_FOR_A_CACHE = 500_000_000
+_OUT_OF_RESOURCES = r"os error (12|13|23|24|28)\b"
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +51,7 @@ def client_store(folder: IndexFolder, location: str, *, create: bool) -> Iterato
         if create and _is_foreign(store, folder):
             raise UsageError(
                 f"the collections of {folder.manifest.name} at {location} were filled from another "
-                "copy of this index; give this copy a new name in its manifest.json"
+                "copy of this index; delete them, or give one copy a new name in its manifest.json"
             )
         yield store
 
@@ -65,7 +69,7 @@ def embedded_store(folder: IndexFolder) -> Iterator[Store]:
 
 def idle_slots(folder: IndexFolder) -> Iterator[Store]:
     """Each cache slot that no command holds. The others catch up before their next query."""
-    for path in sorted(cache_folder(folder).glob("slot-*/")):
+    for path in (path for cache in _cache_folders(folder) for path in cache.glob("slot-*/")):
         with _claim(path) as slot:
             if slot:
                 with closing(_open_slot(slot, folder)) as store:
@@ -73,10 +77,22 @@ def idle_slots(folder: IndexFolder) -> Iterator[Store]:
 
 
 def cache_folder(folder: IndexFolder) -> Path:
-    if not files.is_remote(folder.uri) and os.access(folder.uri, os.W_OK):
-        return Path(folder.uri, "cache")
+    """Inside the index, unless that cannot be written to or only the user's cache has room."""
+    candidates = _cache_folders(folder)
+    return next(
+        (path for path in candidates if _free_bytes(path) > _ROOM_FOR_A_CACHE), candidates[0]
+    )
+
+
+def _cache_folders(folder: IndexFolder) -> list[Path]:
     place = hashlib.sha256(folder.uri.encode()).hexdigest()[:8]
-    return platformdirs.user_cache_path("scenesr") / f"{folder.manifest.name}-{place}"
+    users = platformdirs.user_cache_path("scenesr") / f"{folder.manifest.name}-{place}"
+    is_writable = not files.is_remote(folder.uri) and os.access(folder.uri, os.W_OK)
+    return [Path(folder.uri, "cache"), users] if is_writable else [users]
+
+
+def _free_bytes(path: Path) -> int:
+    return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
 
 
 @contextmanager
@@ -97,7 +113,9 @@ def _open_slot(slot: Path, folder: IndexFolder) -> Store:
     try:
         store = EdgeStore(slot, COLLECTIONS)
     except Exception as error:  # Edge raises nothing narrower
-        logger.info("Rebuilding the damaged cache %s: %s", slot, error)
+        if isinstance(error, OSError | MemoryError) or re.search(_OUT_OF_RESOURCES, str(error)):
+            raise ScenesrError(f"cannot open the cache {slot}: {error}") from error
+        logger.warning("Rebuilding the damaged cache %s.", slot)
     else:
         if not _is_foreign(store, folder):
             return store

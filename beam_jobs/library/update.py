@@ -1,7 +1,6 @@
 """Bringing an index up to date with photo files: what to read, reading it, and finishing.
 
-Each step can be cut short and run again. A record is written before the page that names it, and is
-deleted only after Qdrant has let go of it.
+Each step can be cut short and run again. A record is written before the page that names it.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -28,6 +27,11 @@ from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import MissingDecoderError, decode
 
 _REMOVED = "taken out with `scenesr remove`; --bring-back indexes it again"
+_REPLACES_REMOVED = "a removed photo had this path; --bring-back indexes what is there now"
+
+
+class _Rejected(Exception):
+    """With the status and the reason."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,10 @@ class Update:
                 before = catalog.at(uri_of(photo))
                 if before and self._still_holds(before, photo, catalog):
                     unchanged += 1
+                elif before and before.status == Sighting.REMOVED and not self.bring_back:
+                    # Its content is new, but so it would be after a mere change of caption.
+                    photo.id = before.photo.id
+                    yield Sighting(photo=photo, status=Sighting.REMOVED, reason=_REPLACES_REMOVED)
                 else:
                     yield Sighting(photo=photo, replaces=before.photo.id if before else "")
             for root in filter(None, map(search_root, sources)):
@@ -61,6 +69,8 @@ class Update:
 
     def examine(self, planned: Sighting) -> Sighting:
         """Read a photo, and write its scene's record unless it is rejected."""
+        if planned.status:
+            return planned
         sighting = Sighting(photo=planned.photo, replaces=planned.replaces, status=Sighting.INDEXED)
         try:
             data = read_photo(sighting.photo)
@@ -69,10 +79,10 @@ class Update:
                 self.folder.set_removed(scene, False)
             if self.folder.is_removed(scene):
                 sighting.status, sighting.reason = Sighting.REMOVED, _REMOVED
-            elif record := self._record(scene, data):
-                sighting.photo.credit.CopyFrom(record.credit)
             else:
-                sighting.status, sighting.reason = Sighting.BLURRED, "no part of it is sharp"
+                sighting.photo.credit.CopyFrom(self._record(scene, data).credit)
+        except _Rejected as rejected:
+            sighting.status, sighting.reason = rejected.args
         except ImageError as error:
             sighting.status, sighting.reason = Sighting.UNREADABLE, str(error)
             sighting.retry = isinstance(error, UnreachableError | MissingDecoderError)
@@ -86,32 +96,34 @@ class Update:
             with stores.open_store(self.folder, create=True) as store:
                 load_pages(store, catalog)
                 store.optimise()
-            drop_unused_records(catalog)
+            catalog.list_records()
+            for scene in catalog.unused_records():
+                self.folder.delete_record(scene)
             return IndexSummary(**catalog.counts(since=self.time), unchanged=unchanged)
 
     def _still_holds(self, before: Sighting, photo: Photo, catalog: Catalog) -> bool:
-        if (
-            before.status == Sighting.REMOVED
-        ):  # even when edited, or a new caption would bring it back
-            return not self.bring_back
         if before.retry or (before.photo.size, before.photo.modified) != (
             photo.size,
             photo.modified,
         ):
             return False
-        if before.status == Sighting.INDEXED:
-            return catalog.has_record(before.photo.id)
-        return before.status == Sighting.UNREADABLE or (
-            before.status == Sighting.BLURRED and not self.keep_blurred
-        )
+        return {
+            Sighting.INDEXED: catalog.has_record(before.photo.id),
+            Sighting.UNREADABLE: True,
+            Sighting.RESULT: True,
+            Sighting.BLURRED: not self.keep_blurred,
+            Sighting.REMOVED: not self.bring_back,
+        }.get(before.status, False)
 
-    def _record(self, scene: str, data: bytes) -> SceneRecord | None:
+    def _record(self, scene: str, data: bytes) -> SceneRecord:
         try:
             return self.folder.read_record(scene)
         except DamagedIndexError:  # missing, as a rule
             image = decode(data, long_side=sharpness.LONG_SIDE)
+        if image.metadata.is_result:
+            raise _Rejected(Sighting.RESULT, "scenesr made it, so its detail is not a camera's")
         if not self.keep_blurred and sharpness.is_blurred(luma(image.rgb())):
-            return None
+            raise _Rejected(Sighting.BLURRED, "no part of it is sharp")
         record = Scene.describe(scene, image).record
         self.folder.write_record(record)
         return record
@@ -130,19 +142,14 @@ def remove_scenes(catalog: Catalog, scenes: Iterable[str]) -> list[Photo]:
     removed = []
     for scene in scenes:
         catalog.folder.set_removed(scene, True)
-        removed += [s.photo for s in catalog.holding(scene)]
+        catalog.folder.delete_record(scene)
+        removed += [s.photo for s in catalog.holding(scene) if s.status != Sighting.GONE]
     sightings = [
         Sighting(photo=photo, status=Sighting.REMOVED, reason=_REMOVED) for photo in removed
     ]
     catalog.folder.write_page(catalog.folder.next_time(), sightings)
     catalog.catch_up()
     return removed
-
-
-def drop_unused_records(catalog: Catalog) -> None:
-    catalog.list_records()
-    for scene in catalog.unused_records():
-        catalog.folder.delete_record(scene)
 
 
 def _exists(uri: str) -> bool:

@@ -84,15 +84,14 @@ class EdgeStore:
         self._pages = loaded
 
     def optimise(self) -> None:
-        self._require_room(
-            files.disk_usage(str(self._folder))
-        )  # a segment is rewritten beside itself
-        for shard in self._shards.values():
-            shard.optimize()
+        # A segment is rewritten beside itself. Without room for that, search is only slower.
+        if shutil.disk_usage(self._folder).free > _HEADROOM + files.disk_usage(str(self._folder)):
+            for shard in self._shards.values():
+                shard.optimize()
 
-    def _require_room(self, size: int = 0) -> None:
+    def _require_room(self) -> None:
         """Edge writes through memory maps, where a full disk kills the process; so look first."""
-        if shutil.disk_usage(self._folder).free < _HEADROOM + size:
+        if shutil.disk_usage(self._folder).free < _HEADROOM:
             raise OSError(errno.ENOSPC, "No space left on device", str(self._folder))
 
     def close(self) -> None:

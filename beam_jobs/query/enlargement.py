@@ -7,21 +7,40 @@ from dataclasses import dataclass, field
 
 from schemas.index_pb2 import Photo
 from schemas.query_pb2 import Source
+from sr_engine.arrays import Bytes, Floats
 from sr_engine.imaging.image import Image
+
+
+@dataclass(frozen=True)
+class Lender:
+    source: Source
+    map: Floats
+    """Where it was used, from 0 to 1, at any resolution."""
+    pixels: Bytes
 
 
 @dataclass
 class Notes:
     """How a result came about."""
 
-    sources: list[Source] = field(default_factory=list)
+    lenders: list[Lender] = field(default_factory=list)
     """The photos that lent detail, largest share first."""
     seconds: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
-    def credit(self, photo: Photo, share: float) -> None:
-        source = Source(id=photo.id, path=photo.path, share=round(share, 4), credit=photo.credit)
-        self.sources = sorted([*self.sources, source], key=lambda source: -source.share)
+    @property
+    def sources(self) -> list[Source]:
+        return [lender.source for lender in self.lenders]
+
+    def credit(
+        self, photo: Photo, share: float, where: Floats, pixels: Bytes, same_photo: bool
+    ) -> None:
+        share = float(f"{share:.3g}")
+        source = Source(
+            id=photo.id, path=photo.path, share=share, credit=photo.credit, same_photo=same_photo
+        )
+        self.lenders.append(Lender(source, where, pixels))
+        self.lenders.sort(key=lambda lender: -lender.source.share)
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:

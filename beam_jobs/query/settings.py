@@ -5,10 +5,10 @@ from typing import Literal, get_args
 
 from sr_engine.errors import ImageError, UsageError
 
-Method = Literal["texture", "bicubic"]
+Method = Literal["restore", "texture", "bicubic"]
 METHODS: tuple[Method, ...] = get_args(Method)
 MAX_SCALE = 8
-MAX_OUTPUT_PIXELS = 64_000_000
+MAX_INPUT_PIXELS, MAX_OUTPUT_PIXELS = 16_000_000, 64_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,21 +18,29 @@ class Settings:
     Parameters
     ----------
     method
-        How the detail is found.
+        restore takes true detail from photos of the same place, and texture takes plausible
+        detail from similar scenes.
     scale
-        How many times larger, above 1 and up to 8.
+        How many times larger, above 1 and up to 8. The default is 4.
+    width
+        The result's width in pixels, in place of a scale.
     detail
         How much texture the texture method adds, from 0 to 1.
     """
 
-    method: Method = "texture"
-    scale: float = 4
+    method: Method = "restore"
+    scale: float | None = None
+    width: int | None = None
     detail: float = 0.5
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise UsageError(f"the method must be one of {', '.join(METHODS)}, not {self.method!r}")
-        if not 1 < self.scale <= MAX_SCALE:
+        if self.width is not None and (self.scale is not None or self.width < 2):
+            raise UsageError("give either a scale, or a width of at least 2 pixels")
+        if self.width is None and self.scale is None:
+            object.__setattr__(self, "scale", 4)
+        if self.scale is not None and not 1 < self.scale <= MAX_SCALE:
             raise UsageError(
                 f"the scale must be above 1 and at most {MAX_SCALE}, not {self.scale:g}"
             )
@@ -40,10 +48,22 @@ class Settings:
             raise UsageError(f"detail must be from 0 to 1, not {self.detail:g}")
 
     def output_size(self, size: tuple[int, int]) -> tuple[int, int]:
-        height, width = (round(side * self.scale) for side in size)
+        scale = self.width / size[1] if self.width else self.scale or 0
+        if not 1 < scale <= MAX_SCALE:
+            raise ImageError(
+                f"it is {size[1]} pixels wide, so its result can be {size[1] + 1} to {MAX_SCALE * size[1]}"
+            )
+        if size[0] * size[1] > MAX_INPUT_PIXELS:
+            raise ImageError(
+                f"larger than the limit of {MAX_INPUT_PIXELS // 10**6} megapixels for an input"
+            )
+        height, width = (round(side * scale) for side in size)
         if height * width > MAX_OUTPUT_PIXELS:
             limit = MAX_OUTPUT_PIXELS // 10**6
             raise ImageError(
                 f"a {width} x {height} result would pass the limit of {limit} megapixels"
             )
         return height, width
+
+    def label(self) -> str:
+        return f"{self.method}-w{self.width}" if self.width else f"{self.method}-x{self.scale:g}"

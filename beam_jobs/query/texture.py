@@ -34,7 +34,7 @@ def enlarge_with_texture(
         wanted = [(match, found) for match, found in zip(scenes.found, pairs, strict=True) if found]
         greys = in_parallel(grey, [match for match, _ in wanted])
     lenders = [
-        (match.photo, Example(pixels, match.scene.segments.labels, found))
+        (match, Example(pixels, match.scene.segments.labels, found))
         for (match, found), pixels in zip(wanted, greys, strict=True)
         if pixels is not None
     ]
@@ -43,10 +43,11 @@ def enlarge_with_texture(
         notes.warnings.append("the index holds no larger photo, so no texture was added")
     with notes.timing("engine"):
         examples = [example for _, example in lenders]
-        levels, shares = transfer_texture(
+        levels, maps = transfer_texture(
             image.levels(), size, segments.labels, examples, detail=detail, lossy=image.lossy
         )
-    for (photo, _), share in zip(lenders, shares, strict=True):
-        if share > 0:
-            notes.credit(photo, share)
+    for (match, _), where in zip(lenders, maps, strict=True):
+        if where.any():
+            share = float(where.sum() / maps.sum())
+            notes.credit(match.photo, share, where, match.scene.preview(), match.same_photo)
     return levels

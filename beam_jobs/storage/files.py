@@ -111,15 +111,14 @@ def disk_usage(folder: str) -> int:
 
 
 def is_deleted(uri: str) -> bool:
-    """Whether a file is missing from a place that can be seen.
+    """Whether a file is missing from a folder that is plainly there.
 
-    An unplugged drive looks like an empty folder or a broken link, and proves nothing.
+    An unplugged drive leaves a missing folder, an empty one or a broken link, and proves nothing.
     """
     try:
         if is_remote(uri):
             return stat(uri) is None
-        nearest = next(path for path in (Path(uri), *Path(uri).parents) if os.path.lexists(path))
-        return stat(uri) is None and nearest != Path(uri) and any(nearest.iterdir())
+        return not os.path.lexists(uri) and stat(uri) is None and any(Path(uri).parent.iterdir())
     except OSError:
         return False
 
@@ -132,6 +131,14 @@ def require_folder(location: Location) -> str:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise UsageError(f"{nearest} is not a folder that can be written to")
     return uri
+
+
+def require_page_place(location: Location) -> None:
+    """Check where an HTML page is to go. Any other name might be one of the user's photos."""
+    uri = absolute(location)
+    if not uri.lower().endswith((".html", ".htm")) or Path(uri).is_dir():
+        raise UsageError(f"{location} should name an .html file")
+    require_folder(posixpath.dirname(uri))
 
 
 @contextmanager

@@ -5,13 +5,14 @@ import io
 import numpy as np
 import PIL.Image
 import png
+from PIL.PngImagePlugin import PngInfo
 
 from sr_engine.arrays import Bytes
 from sr_engine.imaging.image import Image
 
 
 def encode_png(image: Image) -> bytes:
-    """A PNG with the image's alpha, bit depth and colour profile."""
+    """A PNG with the image's alpha, bit depth, colour profile and XMP."""
     samples = image.colour if image.alpha is None else np.dstack([image.colour, image.alpha])
     if image.bit_depth == 8:
         return _pillow_png(PIL.Image.fromarray(samples), image)
@@ -41,6 +42,8 @@ def encode_jpeg(pixels: Bytes, *, quality: int) -> bytes:
 
 
 def _pillow_png(pixels: PIL.Image.Image, image: Image) -> bytes:
-    file = io.BytesIO()
-    pixels.save(file, "PNG", icc_profile=image.profile, compress_level=1)
+    file, text = io.BytesIO(), PngInfo()
+    if image.metadata.xmp:
+        text.add_itxt("XML:com.adobe.xmp", image.metadata.xmp)
+    pixels.save(file, "PNG", pnginfo=text, icc_profile=image.profile, compress_level=1)
     return file.getvalue()

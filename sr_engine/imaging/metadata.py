@@ -16,6 +16,10 @@ _RIGHTS = (
     "{http://ns.adobe.com/xap/1.0/rights/}WebStatement",
 )
 _LONGEST = 500
+_MARKER_NAMESPACE = "urn:scenesr:1#"
+_MARKED = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF[1:-1]}">
+<rdf:Description rdf:about="" xmlns:scenesr="{_MARKER_NAMESPACE}" scenesr:Enlarged="True"/>
+</rdf:RDF></x:xmpmeta>""".encode()
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,15 @@ class Metadata:
             _exif_text(exif.get(tag)) for tag in (ExifTags.Base.Artist, ExifTags.Base.Copyright)
         )
         return cls(artist, rights, xmp if isinstance(xmp, bytes) else b"")
+
+    @classmethod
+    def of_result(cls) -> Self:
+        return cls(xmp=_MARKED)
+
+    @property
+    def is_result(self) -> bool:
+        """Whether scenesr made this image. Its detail must not be taken for a camera's."""
+        return _MARKER_NAMESPACE.encode() in self.xmp
 
     def author_and_rights(self) -> tuple[str, str]:
         """From XMP, which editors keep up to date, or else from EXIF. Empty when neither says."""

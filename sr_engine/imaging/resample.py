@@ -38,7 +38,7 @@ def back_project(large: Floats, small: Floats, *, rounds: int = 3) -> Floats:
     return large + resize(correction, size_of(large))
 
 
-def warp(pixels: Floats, mapping: Floats, size: Size) -> tuple[Floats, Floats]:
+def warp(pixels: Floats | Bytes, mapping: Floats, size: Size) -> tuple[Floats, Floats]:
     """Sample `pixels` where a homography sends each pixel of a new image, and say where that is inside."""
     cubic, nearest = (cv2.WARP_INVERSE_MAP | kind for kind in (cv2.INTER_CUBIC, cv2.INTER_NEAREST))
     warped = cv2.warpPerspective(

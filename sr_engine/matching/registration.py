@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sr_engine.arrays import Floats, Ints, Mask, Size
+from sr_engine.arrays import Bytes, Floats, Ints, Mask, Size, size_of
 from sr_engine.compute import compiled
 from sr_engine.features.keypoints import UNIT, Keypoints
+from sr_engine.imaging.resample import resize, scaled
 
 _RATIO = 0.92
 _FURTHEST = 0.42 * UNIT  # between descriptors of one point
@@ -63,6 +64,20 @@ def in_pixels(homography: Floats, ours: Size, theirs: Size) -> Floats:
         np.array([[max(s), 0, -0.5], [0, max(s), -0.5], [0, 0, 1]]) for s in (ours, theirs)
     )
     return to_theirs @ homography @ np.linalg.inv(to_ours)
+
+
+def zoom(homography: Floats, theirs: Size, ours: Size) -> float:
+    """How many of their pixels span one of ours."""
+    return float(np.sqrt(abs(np.linalg.det(homography))) * max(theirs) / max(ours))
+
+
+def at_most(theirs: Floats | Bytes, homography: Floats, long_side: float) -> tuple[Floats, Floats]:
+    """Their photo, no finer than a query with this long side, and the homography to that copy."""
+    size = size_of(theirs)
+    smaller = scaled(size, min(long_side / zoom(homography, size, (1, 1)), 1))
+    # Rounding the sides stretches the copy a little.
+    down, across = np.divide(smaller, size) * max(size) / max(smaller)
+    return resize(theirs, smaller, "lanczos"), np.diag([across, down, 1]) @ homography
 
 
 def _descriptor_distances(ours: Keypoints, theirs: Keypoints) -> Floats:

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sr_engine.arrays import Floats, Mask, size_of
+from sr_engine.arrays import Floats, Mask, Size, size_of
 from sr_engine.features.keypoints import Keypoints, find_keypoints
 from sr_engine.imaging.resample import blur, resize, scaled, warp, with_long_side
-from sr_engine.matching.registration import in_pixels, register
+from sr_engine.matching.registration import at_most, in_pixels, register
 
 _QUERY_SIDE, _QUERY_KEYPOINTS = 200, 600
 _COMPARED_SIDE = 128
 _WINDOW = (9, 9)
+_SLOPE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
+_DAMPING = 0.7  # differences understate the slope of fine detail, so full steps overshoot
 _FAINT = 1.5  # levels of band-passed contrast under which a window proves nothing
 # Unrelated photos reach 9 inliers, or 5% of the area, but not both.
 _LEAST_INLIERS, _LEAST_AREA = 10, 0.06
@@ -54,7 +56,9 @@ class Probe:
             return copy
         if found.inliers < _LEAST_INLIERS:
             return None
-        agreeing, telling = _agreement(self._grey, *self._seen_through(found.homography, grey))
+        agreeing, telling = _agreement(
+            self._grey, *seen_through(found.homography, grey, size_of(self._grey))
+        )
         area = agreeing / self._grey.size
         # A small subject under a wide sky has little area to agree on.
         is_enough = area >= _LEAST_AREA or (
@@ -77,36 +81,43 @@ class Probe:
         bent = np.abs(np.c_[corners[0], np.ones(4)] @ affine[:2].T - mapped).max()
         if min(size) < 8 or stretches[1] < 0.9 * stretches[0] or bent > 0.03 * stretches[0]:
             return None
-        affine = self._refine(affine, theirs)
-        seen, inside = self._seen_through(affine, theirs)
-        their_area = theirs.size / max(theirs.shape) ** 2 / np.linalg.det(affine) * max(size) ** 2
-        if inside.sum() < _COPY_OVERLAP * min(inside.size, their_area) or inside.sum() < 64:
+        # Compare at no more than the resolution that they have to offer.
+        zoom = min(0.8 * stretches[1] * max(theirs.shape) / max(size), 1)
+        ours = resize(self._grey, scaled(size, zoom))
+        if min(ours.shape) < 8:
             return None
-        is_copy = _misfit(self._grey, seen, inside) < _COPY_MISFIT
+        affine = refine_affine(ours, affine, theirs)
+        seen, inside = seen_through(affine, theirs, size_of(ours))
+        their_area = (
+            theirs.size / max(theirs.shape) ** 2 / np.linalg.det(affine) * max(ours.shape) ** 2
+        )
+        if inside.sum() < max(_COPY_OVERLAP * min(inside.size, their_area), 64):
+            return None
+        is_copy = _misfit(ours, seen, inside) < _COPY_MISFIT
         return Overlap(affine, float(inside.mean()), same_photo=True) if is_copy else None
 
-    def _seen_through(self, homography: Floats, theirs: Floats) -> tuple[Floats, Floats]:
-        """Their photo in our frame, and 1 where it reaches."""
-        size = size_of(self._grey)
-        double = scaled(size, 2)
-        zoom = max(double) / max(theirs.shape) / np.sqrt(abs(np.linalg.det(homography)))
-        theirs = resize(theirs, scaled(size_of(theirs), min(zoom, 1)))
-        seen, inside = warp(theirs, in_pixels(homography, double, size_of(theirs)), double)
-        return resize(seen, size), inside[::2, ::2]
 
-    def _refine(self, affine: Floats, theirs: Floats) -> Floats:
-        """Gauss-Newton steps. Keypoints are good to a pixel or so, and telling a copy takes a tenth."""
-        ours, side = _band(self._grey), max(self._grey.shape)
-        y, x = (np.indices(ours.shape, np.float32) + 0.5) / side
-        for _ in range(3):
-            seen, inside = self._seen_through(affine, theirs)
-            band, within = _band(seen), _well_inside(inside)
-            dy, dx = (side * slope for slope in np.gradient(band))
-            terms = np.stack([dx * x, dx * y, dx, dy * x, dy * y, dy, band])[:, within]
-            *step, gain = np.linalg.lstsq(terms @ terms.T, terms @ ours[within])[0]
-            nudge = np.reshape(step, (2, 3)) / max(gain, 0.3)
-            affine = affine @ (np.eye(3) + np.vstack([nudge.clip(-0.05, 0.05), (0, 0, 0)]))
-        return affine
+def seen_through(homography: Floats, theirs: Floats, size: Size) -> tuple[Floats, Floats]:
+    """Their photo in our frame at our size, and 1 where it reaches."""
+    double = scaled(size, 2)
+    smaller, homography = at_most(theirs, homography, max(double))
+    seen, inside = warp(smaller, in_pixels(homography, double, size_of(smaller)), double)
+    return resize(seen, size), inside[::2, ::2]
+
+
+def refine_affine(ours: Floats, affine: Floats, theirs: Floats) -> Floats:
+    """Gauss-Newton steps. Keypoints are good to a pixel or so, and telling a copy takes a tenth."""
+    wanted, side = _band(ours), max(ours.shape)
+    y, x = (np.indices(ours.shape, np.float32) + 0.5) / side
+    for _ in range(4):
+        seen, inside = seen_through(affine, theirs, size_of(ours))
+        band, within = _band(seen), _well_inside(inside)
+        dx, dy = (side * cv2.filter2D(band, -1, taps) for taps in (_SLOPE, _SLOPE.T))
+        terms = np.stack([dx * x, dx * y, dx, dy * x, dy * y, dy, band])[:, within]
+        *step, gain = np.linalg.lstsq(terms @ terms.T, terms @ wanted[within])[0]
+        nudge = np.reshape(step, (2, 3)) * _DAMPING / max(gain, 0.3)
+        affine = affine @ (np.eye(3) + np.vstack([nudge.clip(-0.05, 0.05), (0, 0, 0)]))
+    return affine
 
 
 def _well_inside(inside: Floats) -> Mask:

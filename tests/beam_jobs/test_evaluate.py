@@ -15,7 +15,7 @@ def test_evaluate_scores_each_method_and_reports_failures(cli, shared_index, tmp
 
 def test_the_demo_draws_its_picture(cli, tmp_path):
     code, out, _ = cli("demo", "--out", tmp_path)
-    assert code == 0 and "texture" in out
+    assert code == 0 and "restore" in out
     assert api.read_image(tmp_path / "comparison.png").colour.std() > 30
 
 

@@ -74,15 +74,17 @@ def test_deleted_files_leave_but_an_unplugged_drive_removes_nothing(cli, folder,
     drive = tmp_path / "drive"
     save(photo("brick.png"), drive / "brick.png")
     save(photo("grass.png"), folder / "mount" / "grass.png")
+    save(photo("gravel.png"), folder / "usb" / "gravel.png")
     (folder / "link").symlink_to(drive)
     api.index(folder, index)
+    shutil.rmtree(folder / "usb")
     drive.rename(tmp_path / "away")
     (folder / "mount" / "grass.png").unlink()
     (folder / "rocket.jpg").unlink()
     assert counts(folder, index) == {"gone": 1, "unchanged": 2}
     folder.rename(tmp_path / "unplugged")
     assert cli("index", folder, "--index", index)[0] == 2
-    assert api.status(index).counts["indexed"] == len(records(index)) == 4
+    assert api.status(index).counts["indexed"] == len(records(index)) == 5
 
 
 def test_queries_skip_and_name_what_vanished_or_changed(cli, folder, index, small_file, tmp_path):
@@ -256,3 +258,33 @@ def test_any_history_ends_as_a_fresh_index_would(tmp_path_factory, history):
             files.write(str(root / "photos" / name), CONTENTS[content])
         api.index(root / "photos", root / "index")
     assert sorted(state[name] for name in held(root / "index")) == sorted(set(state.values()))
+
+
+def test_removing_a_vacated_folder_spares_what_moved_out_of_it(cli, folder, index, tmp_path):
+    moved = folder.rename(tmp_path / "keep")
+    api.index(moved, index)
+    assert cli("remove", folder, "--index", index)[0] == 2
+    api.remove([moved / "coffee.png"], index)
+    save(photo("brick.png"), folder / "coffee.png")
+    assert counts(folder, index) == {"indexed": 1}
+
+
+def test_an_edited_removed_photo_stays_out_and_is_named(cli, folder, index):
+    api.remove([folder / "rocket.jpg"], index)
+    save(photo("rocket.jpg"), folder / "rocket.jpg")
+    assert "rocket.jpg: a removed photo had this path" in cli("index", folder, "--index", index)[2]
+    assert held(index) == ALL[:2]
+
+
+def test_a_duplicate_stands_in_for_a_vanished_file(folder, index):
+    shutil.copy(folder / "coffee.png", folder / "twin.png")
+    api.index(folder, index)
+    (folder / "coffee.png").unlink()
+    assert held(index) == ["astronaut.png", "rocket.jpg", "twin.png"]
+
+
+def test_a_copy_of_an_index_leaves_the_stores_of_the_original_alone(folder, index, tmp_path):
+    api.load(index, tmp_path / "store")
+    shutil.copytree(index, tmp_path / "twin", ignore=shutil.ignore_patterns("cache"))
+    api.remove([folder / "coffee.png"], tmp_path / "twin")
+    assert api.load(index, tmp_path / "store") == 3

@@ -33,22 +33,23 @@ def transfer_texture(
     *,
     detail: float,
     lossy: bool = False,
-) -> tuple[Floats, list[float]]:
+) -> tuple[Floats, Floats]:
     """Enlarge (H, W, 3) levels, segmented by `labels`, with the examples' texture over the prior.
 
-    `detail` runs from 0 (none) to 1. Also returns each example's share of the texture.
+    `detail` runs from 0 (none) to 1. Also returns (examples, H, W) maps, at the input's size, of
+    how much of the texture came from each.
     """
     large = prior(small, size, lossy=lossy)
     # Agreeing with a compressed input would bring its artefacts back.
     target = resize(large, size_of(small)) if lossy else small
-    energies = np.zeros(len(examples), np.float32)
+    maps = np.zeros((len(examples), *size_of(small)), np.float32)
     if examples and detail > 0:
         soft = luma(large)
-        textured, energies = _synthesise(luma(target), soft, labels, examples, detail, _sky(target))
+        textured, maps = _synthesise(luma(target), soft, labels, examples, detail, _sky(target))
         large += (textured - soft)[..., None]
     for _ in range(3):  # clipping undoes part of each projection
         large = np.clip(back_project(large, target), 0, 255)
-    return large, (energies / max(energies.sum(), 1e-9)).tolist()
+    return large, maps
 
 
 def _synthesise(
@@ -59,7 +60,7 @@ def _synthesise(
     detail: float,
     sky: Floats,
 ) -> tuple[Floats, Floats]:
-    """The textured luma, and the energy of what each example gave to it."""
+    """The textured luma, and where each example gave to it."""
     scale = math.sqrt(soft.size / small.size)
     steps = min(max(1, math.ceil(math.log2(scale) - 0.01)), len(_TRIES))
     step = scale ** (1 / steps)
@@ -68,7 +69,11 @@ def _synthesise(
     steepening = resize(_STEEPENING_ELSEWHERE + _STEEPENING_ON_EDGES * edges, size_of(soft))
     base = candidates.steepen(soft, scale, detail * scale * steepening)
 
-    layer, previous, energies = np.zeros_like(small), None, np.zeros(len(examples), np.float32)
+    layer, previous, maps = (
+        np.zeros_like(small),
+        None,
+        np.zeros((len(examples), *small.shape), np.float32),
+    )
     for number in range(steps):
         fraction = step ** (number + 1 - steps)
         size = scaled(size_of(base), fraction)
@@ -86,10 +91,12 @@ def _synthesise(
         # Strength goes in pixel by pixel, or a patch that straddles a skyline would dirty the sky.
         proposed = proposed[:, STEP : STEP + size[0], STEP : STEP + size[1]]
         proposed = proposed * (strength * (1 - _EDGE_MASK * on_edge))
-        energy, used = _at_patches(np.einsum("kij,kij->ij", proposed, proposed)), chosen >= 0
-        energies += (
-            np.bincount(atlas.locate(chosen[used])[0], energy[used], len(examples)) / fraction**2
-        )
+        energy = _at_patches(np.einsum("kij,kij->ij", proposed, proposed)) * (chosen >= 0)
+        lender = atlas.locate(np.maximum(chosen, 0))[0]
+        for index, plane in enumerate(maps):
+            plane += cv2.resize(
+                energy * (lender == index), small.shape[::-1], interpolation=cv2.INTER_AREA
+            )
 
         proposed += inherited
         missing = small - resize(plain, size_of(small))
@@ -97,7 +104,8 @@ def _synthesise(
             missing, proposed, candidates.windows(size), _EDGE_SMOOTHNESS * on_edge
         ).solve()
         previous = atlas, chosen
-    return base + layer, energies
+    total = maps.sum(axis=0)
+    return base + layer, maps / (total + total.mean() / 4 + 1e-9)
 
 
 def _sky(rgb: Floats) -> Floats:

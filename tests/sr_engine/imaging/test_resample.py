@@ -42,6 +42,14 @@ def test_back_projection_equals_the_plain_loop():
 
 
 @given(sizes, st.integers(3, 40), st.integers(0, 9))
+def test_feathers_sum_to_one(size, side, margin):
+    total = np.zeros(size)
+    for tile in tiles(size, side + 16, margin + 4):
+        total[tile.padded()] += tile.feather()
+    np.testing.assert_allclose(total, 1, atol=1e-6)
+
+
+@given(sizes, st.integers(3, 40), st.integers(0, 9))
 def test_tiles_cover_the_image_once(size, side, margin):
     image = noise((2 * size[0], 2 * size[1]))
     rebuilt = np.zeros_like(image)

@@ -104,7 +104,7 @@ def enlarged(small, truth, examples, detail=0.5):
     levels, shares = transfer_texture(
         small.levels(), truth.shape[:2], ONE_SEGMENT, examples, detail=detail
     )
-    return metrics.score(to_bytes(levels), truth, small), shares
+    return metrics.score(to_bytes(levels), truth, small), shares.sum(axis=(1, 2))
 
 
 def test_detail_rises_with_the_setting_and_the_input_is_kept():
@@ -120,7 +120,7 @@ def test_another_view_beats_an_unrelated_scene_and_gets_the_credit():
     same, other = (whole(luma(photo(name))) for name in ("motorcycle_right.png", "coffee.png"))
     matched, shares = enlarged(small, truth, [other, same])
     assert matched.gain > enlarged(small, truth, [other])[0].gain + 0.25
-    assert shares[1] > 0.6 and sum(shares) == pytest.approx(1)
+    assert shares[1] > 1.5 * shares[0]
 
 
 def test_a_clear_sky_stays_clear():

@@ -1,0 +1,1 @@
+"""True detail from other photos of the same place, over the prior."""

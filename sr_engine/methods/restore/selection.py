@@ -1,0 +1,57 @@
+"""Whether a photo can serve as a reference, and where it lies when no index has said."""
+
+import cv2
+
+from sr_engine.arrays import Bytes, Size, size_of
+from sr_engine.features.keypoints import find_keypoints
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import resize, scaled, with_long_side
+from sr_engine.matching.registration import at_most, zoom
+from sr_engine.matching.verification import Overlap, Probe
+from sr_engine.methods.restore.views import Reference
+
+_LEAST_ZOOM = 1.15
+# The octave beyond the input's reach, over the octave before. Interpolation stays under this.
+_LEAST_FINE_DETAIL = 0.42
+# Sizes at which to look for keypoints, for a photo that shows about as much, far more, or far less.
+_SEARCH_SIDES = (200, 480, 1100, 90)
+
+
+def locate(probe: Probe, rgb: Bytes) -> Overlap | None:
+    """Find the query in a photo, whatever their relative scale and rotation."""
+    grey = luma(
+        resize(rgb, with_long_side(size_of(rgb), min(max(size_of(rgb)), max(_SEARCH_SIDES))))
+    )
+    found = (
+        probe.verify(find_keypoints(grey, side, 4 * side), lambda: grey) for side in _SEARCH_SIDES
+    )
+    return probe.as_copy(grey) or next(filter(None, found), None)
+
+
+def is_sharper(reference: Reference, size: Size) -> bool:
+    """Whether it holds detail that an input of this size cannot, and is not merely larger."""
+    if zoom(reference.homography, size_of(reference.rgb), size) < _LEAST_ZOOM:
+        return False
+    grey = cv2.cvtColor(reference.rgb, cv2.COLOR_RGB2GRAY)
+    fine, _ = at_most(grey, reference.homography, 2 * max(size))
+    factor = min(zoom(reference.homography, size_of(grey), size), 2)
+    first, second = (
+        resize(
+            resize(fine, scaled(size_of(fine), part / factor), "lanczos"), size_of(fine), "lanczos"
+        )
+        for part in (1, 0.5)
+    )
+    least = _LEAST_FINE_DETAIL * (factor / 2) ** 2 * cv2.norm(first, second)
+    return bool(cv2.norm(fine, first) > least) and not (
+        reference.same_photo and _is_blocky(grey, size)
+    )
+
+
+def _is_blocky(grey: Bytes, size: Size) -> bool:
+    """Whether it is the input with its pixels repeated, whose corners would pass for detail."""
+    means = cv2.resize(grey, size[::-1], interpolation=cv2.INTER_AREA)
+    blocks, smooth = (
+        cv2.resize(means, grey.shape[::-1], interpolation=how)
+        for how in (cv2.INTER_NEAREST_EXACT, cv2.INTER_CUBIC)
+    )
+    return bool(cv2.norm(grey, blocks) < cv2.norm(grey, smooth))

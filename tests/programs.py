@@ -1,0 +1,12 @@
+"""Outside programs that some tests need."""
+
+import os
+
+import pytest
+
+
+def require(found, what):
+    """Skip without it, except where every test has to run."""
+    if not found:
+        (pytest.fail if os.environ.get("SCENESR_TEST_EVERYTHING") else pytest.skip)(f"needs {what}")
+    return found

@@ -1,0 +1,162 @@
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+from PIL import ImageDraw, ImageFont
+
+from sr_engine import metrics
+from sr_engine.arrays import to_bytes
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import resize
+from sr_engine.matching.verification import Probe
+from sr_engine.methods import prior as prior_module
+from sr_engine.methods.prior import prior
+from sr_engine.methods.restore import restore as restore_module
+from sr_engine.methods.restore.correspond import MARGIN, correspond
+from sr_engine.methods.restore.restore import restore
+from sr_engine.methods.restore.selection import is_sharper, locate
+from sr_engine.methods.restore.views import Reference
+from tests.photos import photo, shrink
+
+LEFT, RIGHT = photo("motorcycle_left.png"), photo("motorcycle_right.png")
+
+
+def located(small, rgb):
+    overlap = locate(Probe(luma(small.rgb())), rgb)
+    return Reference(rgb, overlap.homography, overlap.same_photo)
+
+
+def restored(small, truth, *references):
+    return restore(small.levels(), truth.shape[:2], references, lossy=small.lossy)
+
+
+def gain(small, truth, *references):
+    return metrics.score(to_bytes(restored(small, truth, *references).levels), truth, small).gain
+
+
+@pytest.mark.parametrize("thumbnail", [False, True])
+@pytest.mark.parametrize("scale", [2, 3, 4, 6, 8])
+def test_another_view_beats_the_prior_which_beats_bicubic(scale, thumbnail):
+    small, truth = metrics.make_test_pair(LEFT, scale, thumbnail=thumbnail)
+    alone = gain(small, truth)
+    assert alone > 0.5
+    assert gain(small, truth, located(small, RIGHT)) > alone + 1.5
+
+
+@pytest.mark.parametrize("scale", [3, 4])
+def test_offsets_are_found_to_a_fraction_of_a_pixel(scale):
+    grey, shift = luma(photo("gravel.png")), (5.3, -7.6)
+    side, edge = 40 * scale, MARGIN * scale
+    moved = cv2.warpAffine(
+        grey, np.float32([[1, 0, shift[1]], [0, 1, shift[0]]]), grey.shape, flags=cv2.INTER_LANCZOS4
+    )
+    small = resize(grey[100 : 100 + side, 100 : 100 + side], (40, 40))
+    view = moved[100 - edge : 100 + side + edge, 100 - edge : 100 + side + edge]
+    field = correspond(small, view, np.ones((40 + 2 * MARGIN,) * 2, bool), scale, rigid=False)
+    assert np.quantile(np.abs(field.offsets[3:-3, 3:-3] - shift), 0.95) < 0.15
+
+
+@pytest.mark.parametrize("thumbnail", [False, True])
+@pytest.mark.parametrize("name", ["astronaut.png", "coffee.png", "chelsea.png"])
+def test_the_original_gives_10_db(name, thumbnail):
+    small, truth = metrics.make_test_pair(photo(name), 4, thumbnail=thumbnail)
+    reference = located(small, photo(name))
+    assert reference.same_photo and gain(small, truth, reference) > 10
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rgb: np.rot90(rgb).copy(),
+        lambda rgb: to_bytes(resize(rgb, (2000, 2964))),
+        lambda rgb: shrink(rgb, 2),
+        lambda rgb: to_bytes(150 * (rgb / np.float32(255)) ** 1.3),
+        lambda rgb: np.pad(rgb, ((700, 300), (1200, 400), (0, 0))),
+        lambda rgb: rgb[100:400, 150:550].copy(),
+    ],
+    ids=["turned", "larger", "smaller", "darker", "wider", "closer"],
+)
+def test_references_may_differ_in_size_turn_and_light(change):
+    small, truth = metrics.make_test_pair(LEFT, 4)
+    assert gain(small, truth, located(small, change(RIGHT))) > gain(small, truth) + 0.7
+
+
+def test_references_add_up_and_each_gets_its_region():
+    small, truth = metrics.make_test_pair(LEFT, 4)
+    halves = [located(small, half.copy()) for half in (RIGHT[:, :330], RIGHT[:, 330:])]
+    assert gain(small, truth, *halves) > max(gain(small, truth, half) for half in halves) + 0.5
+    shares = restored(small, truth, *halves).shares
+    assert shares[0, :, :80].mean() > 0.4 > 0.05 > shares[1, :, :80].mean()
+    assert shares.sum(axis=0).max() <= 1.001
+
+
+@pytest.mark.parametrize("name", ["brick.png", "coffee.png", "astronaut.png"])
+def test_an_unrelated_reference_costs_nothing(name):
+    small, truth = metrics.make_test_pair(LEFT, 4)
+    assert gain(small, truth, Reference(photo(name), np.eye(3))) > gain(small, truth) - 0.02
+
+
+SPOTS = [(y, x) for y in range(60, 440, 90) for x in range(100, 680, 100)]
+
+
+def with_objects(rgb, side):
+    rgb, other = rgb.copy(), photo("astronaut.png")
+    for y, x in SPOTS:
+        rgb[y : y + side, x : x + side] = other[y : y + side, x // 2 : x // 2 + side]
+    return rgb
+
+
+def with_letters(rgb, side, letters):
+    image = PIL.Image.fromarray(rgb)
+    draw = ImageDraw.Draw(image)
+    for n, (y, x) in enumerate(SPOTS):
+        draw.rectangle((x - 3, y - 3, x + side + 2, y + side + 2), "white")
+        font = ImageFont.load_default(round(1.3 * side))
+        draw.text(
+            (x + side / 2, y + side / 2), letters[n % len(letters)], "black", font, anchor="mm"
+        )
+    return np.array(image)
+
+
+@pytest.mark.parametrize("thumbnail", [False, True])
+@pytest.mark.parametrize("width", [2, 4, 8])
+@pytest.mark.parametrize("change", ["added", "taken away", "lettering"])
+def test_nothing_carries_over_where_the_scene_changed(change, width, thumbnail):
+    side = 4 * width
+    now, before = {
+        "added": (with_objects(LEFT, side), LEFT),
+        "taken away": (LEFT, with_objects(LEFT, side)),
+        "lettering": (with_letters(LEFT, side, "E8OHNC"), with_letters(LEFT, side, "F3QNHG")),
+    }[change]
+    small, truth = metrics.make_test_pair(now, 4, thumbnail=thumbnail)
+    errors = [
+        (luma(restored(small, truth, *references).levels.clip(0, 255)) - luma(truth)) ** 2
+        for references in ([], [located(small, before)])
+    ]
+    alone, helped = (np.mean([e[y : y + side, x : x + side] for y, x in SPOTS]) for e in errors)
+    assert errors[1].mean() < errors[0].mean() / 2
+    # Under 4 pixels the input may not show the change, so only gross harm is ruled out.
+    assert helped <= alone * (1 if width >= 4 else 2)
+
+
+@pytest.mark.parametrize("kernel", ["NEAREST", "BILINEAR", "BICUBIC", "LANCZOS"])
+def test_an_enlarged_copy_is_no_sharper(kernel):
+    small, truth = metrics.make_test_pair(photo("astronaut.png"), 4)
+    enlarged = np.array(
+        PIL.Image.fromarray(small.colour).resize((512, 512), PIL.Image.Resampling[kernel])
+    )
+    verdicts = [
+        is_sharper(Reference(rgb, np.eye(3), True), small.size)
+        for rgb in (enlarged, small.colour, truth)
+    ]
+    assert verdicts == [False, False, True]
+
+
+def test_tiles_leave_no_seams(monkeypatch):
+    small, truth = metrics.make_test_pair(LEFT, 4)
+    whole, reference = prior(small.levels(), truth.shape[:2]), located(small, RIGHT)
+    expected = gain(small, truth, reference)
+    monkeypatch.setattr(prior_module, "_TILE", 50)
+    monkeypatch.setattr(restore_module, "_TILE_OUTPUT", 256)
+    np.testing.assert_allclose(prior(small.levels(), truth.shape[:2]), whole, atol=0.01)
+    assert gain(small, truth, reference) == pytest.approx(expected, abs=0.15)

@@ -1,0 +1,136 @@
+"""Train the network that decides how much of the references to believe.
+
+Its output weighs a few fixed layers at each input pixel, so the error there is a quadratic in the
+weights. Examples keep only that quadratic, and training never touches a large image.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from sr_engine.arrays import Bytes, Floats, to_bytes
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import resize
+from sr_engine.methods.prior import prior
+from sr_engine.methods.restore import fusion
+from sr_engine.methods.restore.proposal import propose
+from sr_engine.methods.restore.views import View
+from training.degrade import degrade
+from training.optimise import Residual, export, fit
+from training.views import ViewMaker
+
+WIDTH, SIDE, BATCH = 32, 56, 10
+_SCALES = (2, 3, 4, 4, 4, 4, 4, 4, 6, 8, 8)
+_LAYERS = fusion.LUMA_LAYERS + fusion.COLOUR_LAYERS
+_COLOUR_WEIGHT = 0.15
+_HARM, _CARRY_OVER = 0.25, 6.0  # extra cost of making a spot worse, and of touching a changed one
+
+Example = tuple[torch.Tensor, ...]
+
+
+class Fusion(nn.Module):
+    def __init__(self, planes: int) -> None:
+        super().__init__()
+        last = nn.Conv2d(WIDTH, 1 + _LAYERS, 1)
+        last.weight.data *= 0.1
+        blocks = [Residual(WIDTH, dilation) for dilation in (1, 2, 4, 1)]
+        self.layers = nn.Sequential(nn.Conv2d(planes, WIDTH, 3, padding=1), *blocks, last)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        scores = self.layers(features).float()
+        gate = (1.06 * scores[:, :1].sigmoid() - 0.06).relu()  # it can close fully
+        return gate * (1 + scores[:, 1:].tanh())
+
+
+def train(photos: list[Bytes], out: Path, *, steps: int) -> None:
+    maker = ViewMaker(np.random.default_rng(0), photos)
+    fit_examples([make_example(maker) for _ in range(steps * 2 // 3)], out, steps)
+
+
+def fit_examples(examples: list[Example], out: Path, steps: int) -> None:
+    torch.manual_seed(0)
+    rng, planes = np.random.default_rng(0), len(examples[0][0])
+    network = Fusion(planes)
+
+    def batch_loss() -> torch.Tensor:
+        chosen = (examples[n] for n in rng.integers(len(examples), size=BATCH))
+        flips = [axis for axis in (-1, -2) if rng.random() < 0.5]
+        features, gram, pull, error, changed = (
+            torch.stack(part).flip(flips) for part in zip(*chosen, strict=True)
+        )
+        with torch.autocast("cpu", torch.bfloat16):
+            weights = network(features.contiguous(memory_format=torch.channels_last)).contiguous()
+        added = (weights * (gram.float() * weights[:, None]).sum(2)).sum(1)
+        change = added - 2 * (weights * pull).sum(1)
+        harm = nn.functional.avg_pool2d(change, 4).relu()
+        total = (error + change + _CARRY_OVER * changed * added).mean((1, 2)) + _HARM * harm.mean(
+            (1, 2)
+        )
+        before = error.mean((1, 2))
+        # In decibels, as results are scored, but levelling off for near-perfect ones.
+        return 10 * ((total + 0.04 * before + 0.3) / (1.04 * before + 0.3)).log10().mean()
+
+    fit(network, batch_loss, steps, lambda: export(network, planes, out / "fusion.onnx"))
+
+
+def make_example(maker: ViewMaker) -> Example:
+    rng, scale = maker.rng, int(maker.rng.choice(_SCALES))
+    size = (SIDE * scale, SIDE * scale)
+    scene = maker.scene(size)
+    while np.diff(resize(luma(scene), (SIDE, SIDE))).std() < rng.uniform(2, 9):
+        scene = maker.scene(size)
+    truth, changed = scene, np.zeros(size, np.float32)
+    if rng.random() < 0.6:
+        altered, changed = maker.alter(scene, scale)
+        truth, scene = (altered, scene) if rng.random() < 0.5 else (scene, altered)
+    kind, severity = rng.random(), rng.random() ** 1.3
+    if kind < 0.14:
+        references = [maker.copy(scene)]
+    elif kind < 0.2:
+        references, changed = [maker.other_view(maker.scene(size), 0)], np.ones(size, np.float32)
+    else:
+        references = [
+            maker.other_view(scene, severity) for _ in range(rng.choice([1, 1, 1, 2, 3, 4]))
+        ]
+
+    pixels, lossy = degrade(to_bytes(truth), scale, rng)
+    small = pixels.astype(np.float32)
+    base = prior(small, size, lossy=lossy)
+    cleaned = resize(base, (SIDE, SIDE))
+    views = [View(reference, luma(cleaned), scale) for reference in references]
+    proposal = propose(cleaned, np.s_[0:SIDE, 0:SIDE], views)
+    layers = fusion.split(small, base, proposal, lossy=lossy)
+    products = _products(layers, truth - base, scale)
+    usable = layers.usable
+    return (
+        torch.from_numpy(layers.features).bfloat16(),
+        torch.from_numpy(products[:-1, :-1] * usable).half(),
+        torch.from_numpy(products[-1, :-1] * usable),
+        torch.from_numpy(products[-1, -1].copy()),
+        torch.from_numpy(_blocks(changed[None], scale).mean(axis=3)[..., 0] > 0.2),
+    )
+
+
+def _products(layers: fusion.Layers, missing: Floats, scale: int) -> Floats:
+    """(8, 8, H, W): the mean product, in each input pixel, of each two of the layers and the error."""
+    grey = _blocks(np.stack([*layers.grey, luma(missing)]), scale)
+    colour = _blocks(
+        np.stack([rgb - luma(rgb)[..., None] for rgb in (*layers.colour, missing)]), scale
+    )
+    products = np.zeros((_LAYERS + 1, _LAYERS + 1, SIDE, SIDE), np.float32)
+    for blocks, places, weight in (
+        (grey, [*range(fusion.LUMA_LAYERS), _LAYERS], 1),
+        (colour, [*range(fusion.LUMA_LAYERS, _LAYERS + 1)], _COLOUR_WEIGHT),
+    ):
+        products[np.ix_(places, places)] += (
+            weight * (blocks @ blocks.mT).transpose(2, 3, 0, 1) / scale**2
+        )
+    return products.clip(-6e4, 6e4)
+
+
+def _blocks(planes: Floats, scale: int) -> Floats:
+    """(H, W, planes, values in one input pixel)."""
+    blocks = planes.reshape(len(planes), SIDE, scale, SIDE, -1).transpose(1, 3, 0, 2, 4)
+    return blocks.reshape(SIDE, SIDE, len(planes), -1)

@@ -1,0 +1,132 @@
+"""Make up other views of a photo: moved, relit, partly hidden, and taken with another camera."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
+from sr_engine.imaging.decode import decode
+from sr_engine.imaging.encode import encode_jpeg
+from sr_engine.imaging.resample import blur, resize, scaled
+from sr_engine.methods.restore.views import Reference
+
+
+@dataclass
+class ViewMaker:
+    rng: np.random.Generator
+    photos: list[Bytes]
+
+    def scene(self, size: Size) -> Floats:
+        """Part of a photo, shrunk where it allows, which washes out its own compression."""
+        photo = self.photos[self.rng.integers(len(self.photos))]
+        least = max(np.divide(size, size_of(photo)))
+        levels = resize(
+            photo, scaled(size_of(photo), max(self.rng.uniform(0.5, 0.9), least)), "lanczos"
+        )
+        top, left = (
+            self.rng.integers(have - want + 1)
+            for have, want in zip(size_of(levels), size, strict=True)
+        )
+        return levels[top : top + size[0], left : left + size[1]].copy()
+
+    def copy(self, scene: Floats) -> Reference:
+        """The same photo, at its own size or another."""
+        zoom = 1 if self.rng.random() < 0.5 else self.rng.uniform(0.6, 1.3)
+        pixels = to_bytes(resize(scene, scaled(size_of(scene), zoom), "lanczos"))
+        if self.rng.random() < 0.3:
+            pixels = decode(encode_jpeg(pixels, quality=int(self.rng.integers(80, 98)))).rgb()
+        return Reference(pixels, np.eye(3), same_photo=True)
+
+    def other_view(self, scene: Floats, severity: float) -> Reference:
+        """`severity` runs from 0, a moment later, to 1, another day from another spot."""
+        rng, side = self.rng, len(scene)
+        turn = cv2.getRotationMatrix2D((0.5, 0.5), rng.normal(0, 6), np.exp(rng.normal(0, 0.1)))
+        homography = np.vstack([turn, (*rng.normal(0, 0.08, 2), 1)])
+        homography[:2, 2] += rng.normal(0, 0.18, 2)
+        zoom = 1.2 if rng.random() < 0.75 else rng.uniform(0.4, 1.1)
+        size = scaled(size_of(scene), zoom)
+        grid = (np.dstack(np.meshgrid(*[np.arange(size[0])] * 2)) + 0.5) / size[0]
+        source = (
+            cv2.perspectiveTransform(grid, np.linalg.inv(homography)).astype(np.float32) * side
+            - 0.5
+        )
+        source += self._parallax(size, severity)
+        sharp = blur(scene, 0.35 / zoom) if zoom < 0.9 else scene
+        view = cv2.remap(
+            self._weathered(sharp, severity),
+            source,
+            None,
+            cv2.INTER_LANCZOS4,
+            borderMode=cv2.BORDER_REFLECT,
+        )
+        return Reference(
+            self._photographed(self._relit(view, severity)),
+            homography / (homography[2] @ (0.5, 0.5, 1)),
+        )
+
+    def alter(self, scene: Floats, scale: int) -> tuple[Floats, Floats]:
+        """The scene with things pasted in or moved, and 1 where they span about 4 input pixels or more."""
+        altered, changed = scene.copy(), np.zeros(size_of(scene), np.float32)
+        other = self.scene(size_of(scene))
+        for _ in range(self.rng.integers(1, 9)):
+            height, width = (np.exp(self.rng.uniform(0.7, 2.9, 2)) * scale).astype(int)
+            here, there = (
+                np.s_[top : top + height, left : left + width]
+                for top, left in self.rng.integers(
+                    0, (len(scene) - height, len(scene) - width), (2, 2)
+                )
+            )
+            patch = (other if self.rng.random() < 0.5 else scene)[there]
+            if self.rng.random() < 0.6:  # the hard kind: the same colour on average
+                patch = patch - patch.mean(axis=(0, 1)) + scene[here].mean(axis=(0, 1))
+            altered[here], changed[here] = patch, min(height, width) >= 3.5 * scale
+        return altered.clip(0, 255), changed
+
+    def _field(self, size: Size, cell: float, channels: int = 1) -> Floats:
+        """Smooth noise of about unit strength that varies over `cell` pixels."""
+        coarse = self.rng.standard_normal(
+            (*(int(side / cell) + 2 for side in size), channels), np.float32
+        )
+        return cv2.resize(coarse, size[::-1], interpolation=cv2.INTER_CUBIC).reshape(
+            *size, channels
+        )
+
+    def _regions(self, size: Size, cell: float, threshold: float) -> Floats:
+        return np.clip(8 * (self._field(size, cell) - threshold), 0, 1)
+
+    def _parallax(self, size: Size, severity: float) -> Floats:
+        rng = self.rng
+        bend = self._field(size, rng.uniform(50, 160), 2) * rng.uniform(0, 1 + 5 * severity)
+        nearer = (self._field(size, 90) > rng.uniform(0.3, 2)) * rng.normal(0, 1 + 8 * severity, 2)
+        leaves = self._field(size, rng.uniform(5, 16), 2) * self._regions(
+            size, 80, rng.uniform(-1, 1.5)
+        )
+        return (bend + nearer + leaves * rng.uniform(0, 0.5 + 1.5 * severity)).astype(np.float32)
+
+    def _weathered(self, scene: Floats, severity: float) -> Floats:
+        """Fine texture differs between real photos even where the coarse picture agrees."""
+        fine = scene - blur(scene, self.rng.uniform(0.6, 2.5))
+        angle = np.clip(
+            self._field(size_of(scene), 70) * 0.4 + self.rng.uniform(0, 1.1) * severity, 0, 1.5
+        ) * min(1, 0.3 + 2 * severity)
+        strength = np.sqrt(blur((fine * fine).mean(axis=2), 3))[..., None] + 0.3
+        foreign = np.roll(fine / strength, self.rng.integers(9, 60, 2), axis=(0, 1)) * strength
+        return scene + (np.cos(angle) - 1) * fine + 0.7 * np.sin(angle) * foreign
+
+    def _relit(self, view: Floats, severity: float) -> Floats:
+        rng, size = self.rng, size_of(view)
+        light = 0.15 * self._field(size, 100) - rng.uniform(0, 0.6) * self._regions(
+            size, 40, rng.uniform(0.3, 3)
+        )
+        light = light + rng.normal(0, 0.3) + rng.normal(0, 0.1, 3).astype(np.float32)
+        tones = (view.clip(0, 255) / 255) ** float(np.exp(rng.normal(0, 0.3) * severity))
+        return 255 * tones * np.exp(light * (0.1 + severity))
+
+    def _photographed(self, view: Floats) -> Bytes:
+        rng = self.rng
+        if rng.random() < 0.5:
+            softer = blur(view, rng.uniform(0.5, 2.0))
+            view = view + (softer - view) * rng.uniform(-0.6, 1)
+        view = view + rng.standard_normal((*size_of(view), 1), np.float32) * rng.uniform(0, 2.5)
+        return decode(encode_jpeg(to_bytes(view), quality=int(rng.integers(70, 97)))).rgb()
