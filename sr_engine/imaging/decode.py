@@ -17,8 +17,8 @@ from sr_engine.imaging.colour import convert_profile, profile_space
 from sr_engine.imaging.image import Image, Samples
 from sr_engine.imaging.metadata import Metadata
 from sr_engine.imaging.resample import with_long_side
+from sr_engine.limits import MAX_PHOTO_PIXELS
 
-MAX_PIXELS = 160_000_000
 _FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF"]
 _LOSSY_FORMATS = {"JPEG", "MPO", "AVIF", "HEIF", "GIF"}
 _JPEG_LOOKAHEAD = 8
@@ -30,7 +30,7 @@ if importlib.util.find_spec("pi_heif"):
     pi_heif.register_heif_opener()
     _FORMATS.append("HEIF")
 
-# Pillow warns from about half of MAX_PIXELS, which real cameras pass.
+# Pillow warns from about half of our limit, which real cameras pass.
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
 
 
@@ -38,7 +38,9 @@ class MissingDecoderError(ImageError):
     """The file may be fine, but reading it takes a package that is not installed."""
 
 
-def decode(data: bytes, *, long_side: int | None = None) -> Image:
+def decode(
+    data: bytes, *, long_side: int | None = None, max_pixels: int = MAX_PHOTO_PIXELS
+) -> Image:
     """Decode a photo, or raise `ImageError` with the reason.
 
     With `long_side`, a larger JPEG may come back shrunk, though never below that; it is far quicker.
@@ -47,14 +49,14 @@ def decode(data: bytes, *, long_side: int | None = None) -> Image:
         data += bytes(_JPEG_LOOKAHEAD)  # lets a JPEG through that lacks only its end marker
     try:
         with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as file:
-            if file.width * file.height > MAX_PIXELS:
+            if file.width * file.height > max_pixels:
                 raise PIL.Image.DecompressionBombError
             full_side = max(file.size)
             if long_side:
                 file.draft(None, with_long_side(file.size, long_side))
             return replace(_read(file, data), reduction=full_side / max(file.size))
     except PIL.Image.DecompressionBombError:
-        raise ImageError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from None
+        raise ImageError(f"larger than the limit of {max_pixels // 10**6} megapixels") from None
     except PIL.UnidentifiedImageError:
         if data[4:8] == b"ftyp" and data[8:11] in {b"hei", b"mif"} and "HEIF" not in _FORMATS:
             raise MissingDecoderError("HEIC needs scenesr's `heic` extra installed") from None
@@ -83,6 +85,7 @@ def _read(file: PIL.Image.Image, data: bytes) -> Image:
         profile=profile if fits else None,
         lossy=_is_lossy(file, data),
         frames=frames,
+        extension="jpg" if file.format in {"JPEG", "MPO"} else str(file.format).lower(),
         metadata=Metadata.of(file),
     )
 

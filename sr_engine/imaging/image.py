@@ -30,6 +30,8 @@ class Image:
     """(H, W) opacity of the same dtype, not multiplied into the colour."""
     profile: bytes | None = None
     """The ICC profile of `colour`; none means sRGB."""
+    extension: str = "png"
+    """What suits the name of the file that it came from."""
     lossy: bool = False
     """Whether the file's compression may have left artefacts."""
     frames: int = 1

@@ -80,7 +80,8 @@ def _changed(ours: Floats, theirs: Floats) -> Mask:
     miss = np.abs(ours - theirs).max(axis=2)
     typical = cv2.medianBlur(to_bytes(4 * miss), 15) / np.float32(4)
     contrast = cv2.morphologyEx(luma(ours), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    outliers = (miss > 2.5 + 0.12 * contrast + 3 * typical).astype(np.uint8)
+    outliers = (miss > 3.5 + 0.12 * contrast + 3 * typical).astype(np.uint8)
+    outliers &= cv2.boxFilter(outliers, -1, (5, 5), normalize=False) >= 3  # lone ones are glints
     solid = cv2.morphologyEx(outliers, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
     return cv2.dilate(solid, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))) > 0
 

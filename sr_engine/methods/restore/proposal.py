@@ -16,7 +16,7 @@ from sr_engine.methods.restore.voting import REACH, taper, vote
 from sr_engine.tiles import Window
 
 _LIGHT = 2.5  # input pixels; anything smoother is lighting, and comes from the input
-_NEGLIGIBLE = 0.03  # of the best vote nearby
+_NEGLIGIBLE = 0.005  # of the best vote nearby
 _NO_MATCH = 1e4
 
 

@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from PIL import ImageCms, ImageOps
 
 from sr_engine.errors import ImageError
+from sr_engine.imaging.artefacts import shows_jpeg_blocks
+from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.encode import encode_png
 from sr_engine.imaging.image import Image
@@ -137,3 +139,10 @@ def test_damage_gives_pixels_or_an_image_error(kind, changes):
     with contextlib.suppress(ImageError):
         image = decode(bytes(data))
         assert image.rgb().shape == (*image.size, 3)
+
+
+@pytest.mark.parametrize("name", ["coffee.png", "astronaut.png", "grass.png"])
+def test_a_jpeg_saved_again_as_png_is_noticed(name):
+    small = shrink(photo(name), 4)
+    assert not shows_jpeg_blocks(luma(small))
+    assert shows_jpeg_blocks(luma(decode(encoded(small, "JPEG", quality=80)).colour))

@@ -1,0 +1,6 @@
+"""The largest images that are accepted."""
+
+MAX_PHOTO_PIXELS = 160_000_000
+"""For library photos and references."""
+MAX_INPUT_PIXELS = 16_000_000
+MAX_OUTPUT_PIXELS = 64_000_000
