@@ -1,11 +1,13 @@
 """The Python interface: what the commands do, as typed functions. See docs/python.md."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from beam_jobs.crawl.options import FlickrSearch, Rules
 from beam_jobs.evaluation import scoring
 from beam_jobs.evaluation.trial import Trial
 from beam_jobs.jobs.launcher import Watcher, launching
@@ -15,14 +17,18 @@ from beam_jobs.library.search import TOP_SCENES, Library
 from beam_jobs.library.upkeep import load, remove, status
 from beam_jobs.pictures.report import write_report
 from beam_jobs.query.enlarge import enlarge
+from beam_jobs.query.publishing import publish_photos
 from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.settings import Settings
+from beam_jobs.queues.choice import open_channel, open_queue
 from beam_jobs.storage import files
 from beam_jobs.storage.files import Location
-from beam_jobs.storage.photos import find_photos, photo_file, read_photo, require_photos
+from beam_jobs.storage.photos import find_photos, photo_file, read_photo, require_photos, uri_of
+from schemas.crawl_pb2 import CrawlSummary
 from schemas.index_pb2 import IndexSummary, Sighting
 from schemas.query_pb2 import Outcome
-from sr_engine.errors import ImageError
+from sr_engine.compute import CORES
+from sr_engine.errors import ImageError, UsageError
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.encode import encode_png
 from sr_engine.imaging.image import Image
@@ -31,21 +37,28 @@ if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
 
 __all__ = [
+    "FlickrSearch",
     "Library",
     "NamedPhoto",
+    "Rules",
     "Settings",
     "Trial",
+    "crawl",
     "encode_png",
     "enlarge",
     "evaluate",
     "index",
     "load",
     "neighbors",
+    "publish",
     "read_image",
     "remove",
+    "serve",
     "status",
     "upscale",
 ]
+
+_CLUSTER_LANES = 64
 
 Sources = Location | Iterable[Location]
 
@@ -70,6 +83,36 @@ def read_image(location: Location) -> Image:
         return decode(read_photo(photo_file(location)))
     except ImageError as error:
         raise ImageError(f"{location}: {error}") from None
+
+
+def crawl(
+    source: Location | FlickrSearch,
+    into: Location,
+    rules: Rules = Rules(),
+    *,
+    options: "PipelineOptions | None" = None,
+    watcher: Watcher | None = None,
+) -> CrawlSummary:
+    """Download the photos of a list of URLs or a Flickr search, with a manifest of their credits."""
+    from beam_jobs.crawl.flickr import check_search
+    from beam_jobs.jobs import runner
+    from beam_jobs.jobs.crawl import CrawlPhotos
+
+    if isinstance(source, FlickrSearch):
+        check_search(source)
+    start = source if isinstance(source, FlickrSearch) else uri_of(photo_file(source))
+    summaries: list[CrawlSummary] = []
+    with launching(watcher, summaries.append) as launcher:
+        job = CrawlPhotos(
+            into,
+            rules,
+            lanes=CORES if runner.is_local(options) else _CLUSTER_LANES,
+            launcher=launcher,
+        )
+        runner.run(
+            job, [start], CrawlSummary, launcher, scratch=files.absolute(into), options=options
+        )
+    return summaries[0]
 
 
 def index(
@@ -149,6 +192,61 @@ def upscale(
     if report is not None:
         write_report(outcomes, report)
     return outcomes
+
+
+def serve(
+    out: Location,
+    *,
+    index: Location | None = None,
+    subscription: str | None = None,
+    results_topic: str | None = None,
+    inbox: Location | None = None,
+    input_roots: Sequence[Location] = (),
+    lanes: int | None = None,
+    stop: threading.Event | None = None,
+    options: "PipelineOptions | None" = None,
+) -> dict[str, int]:
+    """Answer queries until `stop` is set. Returns how many were ok, failed and so on."""
+    from beam_jobs.jobs import runner
+    from beam_jobs.jobs.serve import ServeQueries
+
+    queue = open_queue(subscription, results_topic, inbox, out)
+    if (lanes := CORES if lanes is None else lanes) < 1:
+        raise UsageError("there must be at least one lane")
+    is_remote = not runner.is_local(options)
+    with launching(None, stop=stop) as launcher:
+        job = ServeQueries(
+            queue,
+            out,
+            index=index,
+            input_roots=input_roots,
+            lanes=lanes,
+            checkpoints=is_remote,
+            launcher=launcher,
+        )
+        return runner.run_endless(
+            job, runner.new_pipeline(options, workers=lanes, streaming=is_remote)
+        )
+
+
+def publish(
+    images: Sources,
+    settings: Settings = Settings(),
+    *,
+    topic: str | None = None,
+    results_topic: str | None = None,
+    inbox: Location | None = None,
+    by_uri: bool = False,
+    wait: float | None = None,
+) -> Iterator[Outcome]:
+    """Send files, folders or globs to `serve`, as the outcomes are iterated over.
+
+    With `wait`, each is its result; that many seconds with none fail the rest.
+    """
+    photos = find_photos(_sources(images))
+    return publish_photos(
+        photos, open_channel(topic, results_topic, inbox), settings, by_uri=by_uri, wait=wait
+    )
 
 
 def evaluate(

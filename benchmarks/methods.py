@@ -34,7 +34,8 @@ def main(photos: Path, *method: Contender, index: Path, peers: Path) -> None:
         ours, theirs = map(median, zip(*times[1:], strict=True))  # the first warms both up
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(
-            f"{name} {ours:.3f} s, {open_peer.__name__} {theirs:.3f} s, ratio {ours / theirs:.2f}, peak so far {peak:.2f} GB"
+            f"{name} {ours:.3f} s, {open_peer.__name__} {theirs:.3f} s, "
+            f"ratio {ours / theirs:.2f}, peak so far {peak:.2f} GB"
         )
 
 

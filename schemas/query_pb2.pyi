@@ -18,6 +18,38 @@ class Settings(_message.Message):
     detail: float
     def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ...) -> None: ...
 
+class Query(_message.Message):
+    __slots__ = ("image", "uri", "name", "settings", "client", "request")
+    IMAGE_FIELD_NUMBER: _ClassVar[int]
+    URI_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    CLIENT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    image: bytes
+    uri: str
+    name: str
+    settings: Settings
+    client: str
+    request: str
+    def __init__(self, image: _Optional[bytes] = ..., uri: _Optional[str] = ..., name: _Optional[str] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., client: _Optional[str] = ..., request: _Optional[str] = ...) -> None: ...
+
+class Announcement(_message.Message):
+    __slots__ = ("id", "client", "request", "status", "output", "record")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    CLIENT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    client: str
+    request: str
+    status: str
+    output: str
+    record: Result
+    def __init__(self, id: _Optional[str] = ..., client: _Optional[str] = ..., request: _Optional[str] = ..., status: _Optional[str] = ..., output: _Optional[str] = ..., record: _Optional[_Union[Result, _Mapping]] = ...) -> None: ...
+
 class Source(_message.Message):
     __slots__ = ("id", "path", "share", "credit", "same_photo")
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -33,7 +65,7 @@ class Source(_message.Message):
     def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., same_photo: bool = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version")
+    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version", "status", "error")
     class SecondsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -51,6 +83,8 @@ class Result(_message.Message):
     SECONDS_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
     input: str
     output: str
     input_id: str
@@ -61,7 +95,9 @@ class Result(_message.Message):
     seconds: _containers.ScalarMap[str, float]
     warnings: _containers.RepeatedScalarFieldContainer[str]
     version: str
-    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ...) -> None: ...
+    status: str
+    error: str
+    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("input", "output", "status", "error", "warnings", "exhibit")

@@ -1,6 +1,7 @@
 """The `scenesr` command: parsing, errors and exit codes."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
-from beam_jobs.cli import evaluating, indexing, upkeep, upscaling
+from beam_jobs.cli import crawling, evaluating, indexing, streaming, upkeep, upscaling
 from beam_jobs.cli.terminal import say
 from sr_engine.errors import ScenesrError, UsageError
 
@@ -19,10 +20,14 @@ app = App(
 )
 _COMMANDS: list[Callable[..., int | None]] = [
     evaluating.demo,
+    crawling.crawl,
     indexing.index,
     indexing.neighbors,
     upscaling.upscale,
     evaluating.evaluate,
+    streaming.serve,
+    streaming.publish,
+    streaming.topics,
     upkeep.status,
     upkeep.remove,
     upkeep.load,
@@ -35,6 +40,8 @@ def main() -> None:
     # Beam logs a traceback for each fault before it raises it, and much else to the root logger.
     logging.basicConfig(format="%(message)s")
     logging.root.handlers[0].addFilter(logging.Filter("beam_jobs"))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # or a third of the start-up goes on scanning imported modules
     try:
         sys.exit(run(sys.argv[1:]))

@@ -4,6 +4,7 @@ Beam's metrics arrive only when a job ends, and its faults as the text of a trac
 are threads of the launching process can do better.
 """
 
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ class Watcher(Protocol):
 class _Home:
     watcher: Watcher | None
     receive: Callable[[Any], None]
+    stop: threading.Event
     fault: BaseException | None = None
 
 
@@ -46,6 +48,10 @@ class Launcher:
     def advance(self) -> None:
         if (home := _homes.get(self.key)) and home.watcher:
             home.watcher.advance()
+
+    def stopping(self) -> threading.Event:
+        """Set when an endless job should wind down."""
+        return home.stop if (home := _homes.get(self.key)) else threading.Event()
 
     def deliver(self, output: object) -> bool:
         if home := _homes.get(self.key):
@@ -67,11 +73,13 @@ class Launcher:
 
 @contextmanager
 def launching(
-    watcher: Watcher | None, receive: Callable[[Any], None] = lambda _: None
+    watcher: Watcher | None,
+    receive: Callable[[Any], None] = lambda _: None,
+    stop: threading.Event | None = None,
 ) -> Iterator[Launcher]:
     """Raises, on leaving, the fault that stopped the job."""
     key = uuid.uuid4().hex
-    home = _homes[key] = _Home(watcher, receive)
+    home = _homes[key] = _Home(watcher, receive, stop or threading.Event())
     try:
         yield Launcher(key)
     except KeyboardInterrupt as interrupt:

@@ -18,7 +18,7 @@ _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 
 def run(
     transform: beam.PTransform,
-    inputs: Sequence[str],
+    inputs: Sequence[object],
     output_type: type[Message],
     launcher: Launcher,
     *,
@@ -27,10 +27,7 @@ def run(
 ) -> None:
     """Deliver each output: at once from local threads, else at the end, by way of `scratch`."""
     mailbox = files.join(scratch, f".outputs-{uuid.uuid4().hex}")
-    try:
-        pipeline = beam.Pipeline(options=_with_defaults(options))
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    pipeline = new_pipeline(options)
     outputs = pipeline | beam.Create(inputs, reshuffle=False) | transform
     _ = outputs | "Deliver" >> beam.Map(_deliver, launcher, mailbox)
     pipeline.run().wait_until_finish()
@@ -39,12 +36,36 @@ def run(
         files.delete(uri)
 
 
-def _with_defaults(options: PipelineOptions | None) -> PipelineOptions:
-    given = options.get_all_options(drop_default=True) if options else {}
-    if given.get("runner", "DirectRunner") in {"DirectRunner", "FnApiRunner"}:
-        local = {"direct_running_mode": "multi_threading", "direct_num_workers": CORES}
+def run_endless(transform: beam.PTransform, pipeline: beam.Pipeline) -> dict[str, int]:
+    """Run until the transform stops, and return its counters."""
+    _ = pipeline | transform | "Discard" >> beam.FlatMap(lambda _: ())
+    result = pipeline.run()
+    result.wait_until_finish()
+    counters = result.metrics().query(beam.metrics.MetricsFilter().with_namespace("scenesr"))[
+        "counters"
+    ]
+    return {counter.key.metric.name: counter.result for counter in counters}
+
+
+def is_local(options: PipelineOptions | None) -> bool:
+    return _given(options).get("runner", "DirectRunner") in {"DirectRunner", "FnApiRunner"}
+
+
+def new_pipeline(
+    options: PipelineOptions | None, *, workers: int = CORES, **defaults: object
+) -> beam.Pipeline:
+    given = defaults | _given(options)
+    if is_local(options):
+        local = {"direct_running_mode": "multi_threading", "direct_num_workers": workers}
         given = local | given | {"runner": _LOCAL_RUNNER}
-    return PipelineOptions([], **given)
+    try:
+        return beam.Pipeline(options=PipelineOptions([], **given))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _given(options: PipelineOptions | None) -> dict[str, object]:
+    return options.get_all_options(drop_default=True) if options else {}
 
 
 def _deliver(output: Message, launcher: Launcher, mailbox: str) -> None:

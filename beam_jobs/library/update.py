@@ -4,6 +4,7 @@ Each step can be cut short and run again. A record is written before the page th
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 
 from beam_jobs.library import stores
@@ -12,6 +13,7 @@ from beam_jobs.library.collections import load_pages
 from beam_jobs.library.folder import DamagedIndexError, IndexFolder
 from beam_jobs.library.records import Scene
 from beam_jobs.storage import files
+from beam_jobs.storage.manifest import CrawlCredits
 from beam_jobs.storage.photos import (
     UnreachableError,
     content_id,
@@ -46,9 +48,10 @@ class Update:
     def plan(self, sources: Sequence[str]) -> Iterator[Sighting | int]:
         """A sighting, with no status yet, for each new or changed photo; then how many are neither."""
         unchanged = 0
-        with current_catalog(self.folder) as catalog:
+        with current_catalog(self.folder) as catalog, closing(CrawlCredits()) as credits:
             catalog.list_records()
             for photo in find_photos(sources):
+                photo.MergeFrom(Photo(credit=credits.of(uri_of(photo))))
                 catalog.note_listed(uri_of(photo))
                 before = catalog.at(uri_of(photo))
                 if before and self._still_holds(before, photo, catalog):
@@ -80,7 +83,9 @@ class Update:
             if self.folder.is_removed(scene):
                 sighting.status, sighting.reason = Sighting.REMOVED, _REMOVED
             else:
+                # What a crawl was told overrides what the file says.
                 sighting.photo.credit.CopyFrom(self._record(scene, data).credit)
+                sighting.photo.credit.MergeFrom(planned.photo.credit)
         except _Rejected as rejected:
             sighting.status, sighting.reason = rejected.args
         except ImageError as error:
@@ -108,7 +113,8 @@ class Update:
         ):
             return False
         return {
-            Sighting.INDEXED: catalog.has_record(before.photo.id),
+            Sighting.INDEXED: catalog.has_record(before.photo.id)
+            and photo.credit.source in ("", before.photo.credit.source),
             Sighting.UNREADABLE: True,
             Sighting.RESULT: True,
             Sighting.BLURRED: not self.keep_blurred,

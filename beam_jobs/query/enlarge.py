@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 from beam_jobs.library.matches import Match, Matches
 from beam_jobs.library.search import Library
@@ -11,6 +12,8 @@ from beam_jobs.query.restore import NAMED_REFERENCES, NamedPhoto, enlarge_with_r
 from beam_jobs.query.settings import Settings
 from beam_jobs.query.texture import enlarge_with_texture
 from sr_engine.errors import UsageError
+from sr_engine.imaging.artefacts import shows_jpeg_blocks
+from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
 from sr_engine.methods.bicubic import bicubic
 
@@ -37,6 +40,9 @@ def enlarge(
     size, notes = settings.output_size(image.size), Notes()
     if image.frames > 1:
         notes.warnings.append(f"only the first of {image.frames} frames was enlarged")
+
+    if not image.lossy and shows_jpeg_blocks(luma(image.levels())):
+        image = replace(image, lossy=True)
 
     def is_allowed(match: Match) -> bool:
         return match.photo.id not in exclude

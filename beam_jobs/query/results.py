@@ -17,6 +17,7 @@ from schemas import query_pb2
 from schemas.json import to_json
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.encode import encode_png
+from sr_engine.limits import MAX_INPUT_PIXELS
 
 _VERSION = importlib.metadata.version("scenesr")
 _STEM_BYTES = 180  # leaves room for the rest within a file name's 255
@@ -37,13 +38,21 @@ class ResultWriter:
 
     def upscale(self, data: bytes, path: str, settings: Settings) -> Stored:
         """Enlarge the file at a relative `path`, and store the result and its record."""
-        input_id = content_id(data)
-        output = self._output_uri(path, input_id, settings)
-        enlarged = enlarge(decode(data), settings, self.library, references=self.references)
+        output = self._output_uri(path, content_id(data), settings)
+        return self.store(data, posixpath.basename(path), settings, output)
+
+    def store(self, data: bytes, name: str, settings: Settings, output: str) -> Stored:
+        enlarged = enlarge(
+            decode(data, max_pixels=MAX_INPUT_PIXELS),
+            settings,
+            self.library,
+            references=self.references,
+        )
         record = query_pb2.Result(
-            input=posixpath.basename(path),
+            status="ok",
+            input=name,
             output=posixpath.basename(output),
-            input_id=input_id,
+            input_id=content_id(data),
             height=enlarged.image.size[0],
             width=enlarged.image.size[1],
             settings=query_pb2.Settings(**asdict(settings)),
@@ -53,8 +62,7 @@ class ResultWriter:
             version=_VERSION,
         )
         files.write(output, encode_png(enlarged.image))
-        # The record comes last, so that whoever sees it can count on the image.
-        files.write(record_uri(output), f"{to_json(record, indent=2)}\n".encode())
+        write_record(output, record)  # last, so that whoever sees it can count on the image
         return Stored(output, record, enlarged)
 
     def _output_uri(self, path: str, input_id: str, settings: Settings) -> str:
@@ -66,6 +74,10 @@ class ResultWriter:
         folder, name = posixpath.split(path)
         stem = posixpath.splitext(name)[0].encode()[:_STEM_BYTES].decode(errors="ignore")
         return files.join(self.out, folder, f"{stem}-{settings.label()}-{tag}.png")
+
+
+def write_record(output: str, record: query_pb2.Result) -> None:
+    files.write(record_uri(output), f"{to_json(record, indent=2)}\n".encode())
 
 
 def record_uri(output: str) -> str:

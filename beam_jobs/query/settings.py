@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from sr_engine.errors import ImageError, UsageError
+from sr_engine.limits import MAX_INPUT_PIXELS, MAX_OUTPUT_PIXELS
 
 Method = Literal["restore", "texture", "bicubic"]
 METHODS: tuple[Method, ...] = get_args(Method)
 MAX_SCALE = 8
-MAX_INPUT_PIXELS, MAX_OUTPUT_PIXELS = 16_000_000, 64_000_000
 
 
 @dataclass(frozen=True, kw_only=True)

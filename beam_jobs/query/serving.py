@@ -1,0 +1,166 @@
+"""Answering one message from a publisher who is not trusted, exactly once however often it comes."""
+
+import errno
+import logging
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from google.protobuf import json_format
+
+from beam_jobs.query.results import ResultWriter, record_uri, write_record
+from beam_jobs.query.settings import Settings
+from beam_jobs.queues.messages import MAX_INPUT_BYTES, BadQueryError, parse_query
+from beam_jobs.queues.queue import Delivery
+from beam_jobs.storage import files
+from beam_jobs.storage.photos import content_id
+from schemas.query_pb2 import Announcement, Query, Result
+from sr_engine.errors import ImageError, ScenesrError, UsageError
+
+MOST_CRASHES = 3
+GIVEN_UP = f"given up: the job died {MOST_CRASHES} times while working on it"
+_NO_SUCH_FILE = {
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.EACCES,
+    errno.ELOOP,
+    errno.ENAMETOOLONG,
+}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """A message, and the place of its outcome, which depends on the message alone."""
+
+    id: str
+    query: Query
+    problem: str
+    out: str
+
+    @classmethod
+    def of(cls, delivery: Delivery, out: str) -> "Ticket":
+        # An emulator numbers its messages from 1 again when it restarts.
+        identity = content_id(
+            ascii((delivery.id, sorted(delivery.attributes.items()))).encode() + delivery.data
+        )
+        try:
+            return cls(identity, parse_query(delivery.data, delivery.attributes), "", out)
+        except BadQueryError as error:
+            with suppress(BadQueryError):  # so that whoever waits still hears of it
+                sender = {
+                    k: v
+                    for k, v in delivery.attributes.items()
+                    if k in ("name", "client", "request")
+                }
+                return cls(identity, parse_query(b"", sender), str(error), out)
+            return cls(identity, Query(), str(error), out)
+
+    @property
+    def name(self) -> str:
+        """The input's name, made safe for paths and logs."""
+        given = re.split(r"[/\\]", self.query.name or self.query.uri)[-1]
+        return re.sub(r"[^\w .()+,-]", "_", given).strip(" .")[-48:] or "query"
+
+    @property
+    def output(self) -> str:
+        return files.join(
+            self.out, f"{posixpath.splitext(self.name)[0].lstrip(' .')}-{self.id}.png"
+        )
+
+    def stored(self) -> Result | None:
+        uri = record_uri(self.output)
+        return json_format.Parse(files.read(uri), Result(), True) if files.stat(uri) else None
+
+    def fail(self, reason: str) -> Result:
+        record = Result(input=self.name, status="failed", error=reason)
+        write_record(self.output, record)
+        return record
+
+    def announcement(self, record: Result) -> Announcement:
+        return Announcement(
+            id=self.id,
+            client=self.query.client,
+            request=self.query.request,
+            status=record.status,
+            output=self.output if record.status == "ok" else "",
+            record=record,
+        )
+
+    # A queue's own count of deliveries also rises with restarts and outages, so starts that never
+    # ended are counted here.
+
+    def starts(self) -> int:
+        return int(files.read(self._starts_uri)) if files.stat(self._starts_uri) else 0
+
+    def set_starts(self, count: int) -> None:
+        if count:
+            files.write(self._starts_uri, str(count).encode())
+        else:
+            files.delete(self._starts_uri)
+
+    @property
+    def _starts_uri(self) -> str:
+        return files.join(self.out, f".{self.id}.starts")
+
+
+def answer(ticket: Ticket, writer: ResultWriter, roots: Sequence[str]) -> Result:
+    """Store the outcome. A fault that may pass is raised instead."""
+    try:
+        if ticket.problem:
+            raise BadQueryError(ticket.problem)
+        settings = Settings(
+            **{field.name: value for field, value in ticket.query.settings.ListFields()}
+        )
+        return writer.store(
+            _input_of(ticket.query, roots), ticket.name, settings, ticket.output
+        ).record
+    except (BadQueryError, ImageError, UsageError) as error:
+        return ticket.fail(str(error))
+    except (ScenesrError, OSError):
+        raise
+    except Exception as error:
+        logger.exception("Query %s met a fault in scenesr", ticket.id)
+        return ticket.fail(f"a fault in scenesr ({type(error).__name__}); see the job's log")
+
+
+def _input_of(query: Query, roots: Sequence[str]) -> bytes:
+    if query.image and query.uri:
+        raise BadQueryError("the query has both an image and a uri")
+    if not query.uri:
+        if not query.image:
+            raise BadQueryError(
+                f"the query is empty, unreadable or over {MAX_INPUT_BYTES // 10**6} MB"
+            )
+        return query.image
+    uri = _inside_roots(query.uri, roots)
+    try:
+        found = files.stat(uri) if files.is_remote(uri) or Path(uri).is_file() else None
+        if found is None:
+            raise BadQueryError("there is no file at that uri")
+        if found.size > MAX_INPUT_BYTES:
+            raise BadQueryError(f"larger than the limit of {MAX_INPUT_BYTES // 10**6} MB")
+        return files.read(uri)
+    except OSError as error:
+        if error.errno in _NO_SUCH_FILE:
+            raise BadQueryError(f"that uri cannot be read: {error.strerror}") from None
+        raise
+
+
+def _inside_roots(uri: str, roots: Sequence[str]) -> str:
+    if uri.isprintable() and len(uri.encode()) < 1024 and ".." not in uri.split("/"):
+        for root in roots:
+            if files.is_remote(root):
+                if uri.startswith(f"{root}/"):
+                    return uri
+            elif not files.is_remote(uri):
+                real = Path(os.path.realpath(Path(root, uri)))  # where links lead
+                if real.is_relative_to(os.path.realpath(root)):
+                    return str(real)
+    raise BadQueryError("that uri is outside the input roots that this job was given")

@@ -1,0 +1,1 @@
+"""Where queries wait and results are announced: Pub/Sub, or a folder."""

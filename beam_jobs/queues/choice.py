@@ -1,0 +1,37 @@
+"""Which queue the flags name. Pub/Sub's client is slow to import, so an inbox does without it."""
+
+from pathlib import Path
+
+from beam_jobs.queues.inbox import Inbox
+from beam_jobs.queues.queue import Channel, Queue
+from beam_jobs.storage import files
+from sr_engine.errors import UsageError
+
+
+def open_queue(
+    subscription: str | None,
+    results_topic: str | None,
+    inbox: files.Location | None,
+    out: files.Location,
+) -> Queue:
+    if inbox is not None and subscription is None and results_topic is None:
+        if Path(files.absolute(out)).is_relative_to(files.absolute(inbox)):
+            raise UsageError("results written inside the inbox would be taken for queries")
+        return Inbox.at(inbox)
+    if inbox is None and subscription and results_topic:
+        from beam_jobs.queues.pubsub import Subscription
+
+        return Subscription(subscription, results_topic)
+    raise UsageError("give either --subscription with --results-topic, or --inbox")
+
+
+def open_channel(
+    topic: str | None, results_topic: str | None, inbox: files.Location | None
+) -> Channel:
+    if inbox is not None and topic is None and results_topic is None:
+        return Inbox.at(inbox)
+    if inbox is None and topic:
+        from beam_jobs.queues.pubsub import Topic
+
+        return Topic(topic, results_topic or "")
+    raise UsageError("give either --topic or --inbox")

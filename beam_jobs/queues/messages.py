@@ -1,0 +1,51 @@
+"""Reading a query from a message: the protobuf, its JSON form, or plain image bytes."""
+
+import codecs
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from google.protobuf import json_format, message, unknown_fields
+
+from schemas.query_pb2 import Query
+from sr_engine.errors import ScenesrError
+
+MAX_INPUT_BYTES = 200_000_000
+_QUERY_ATTRIBUTES = ("name", "uri", "client", "request")
+_SETTINGS_ATTRIBUTES = ("method", "scale", "width", "detail")
+
+
+class BadQueryError(ScenesrError):
+    """The query can never work."""
+
+
+def parse_query(data: bytes, attributes: Mapping[str, str]) -> Query:
+    """Attributes fill in what the body leaves out. Any others are some relay's, and are ignored."""
+    fields: dict[str, object] = {
+        k: _text(attributes[k]) for k in _QUERY_ATTRIBUTES if k in attributes
+    }
+    fields["settings"] = {k: attributes[k].strip() for k in _SETTINGS_ATTRIBUTES if k in attributes}
+    try:
+        query = json_format.ParseDict(fields, Query())
+        query.MergeFrom(_parse_body(data))
+    except (json_format.ParseError, UnicodeError) as error:
+        raise BadQueryError(f"not a valid query: {str(error).splitlines()[0][:300]}") from None
+    if not re.fullmatch(r"[\w-]{0,64}", query.client, re.ASCII) or len(query.request) > 256:
+        raise BadQueryError(
+            "client takes up to 64 letters, digits, - and _, and request 256 characters"
+        )
+    return query
+
+
+def _parse_body(data: bytes) -> Query:
+    with suppress(message.DecodeError):
+        query = Query.FromString(data)
+        if (query.image or query.uri) and not unknown_fields.UnknownFieldSet(query):
+            return query
+    if data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+        return json_format.Parse(data.decode("utf-8-sig"), Query())
+    return Query(image=data)
+
+
+def _text(value: str) -> str:
+    return value.encode(errors="replace").decode()
