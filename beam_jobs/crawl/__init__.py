@@ -1,0 +1,1 @@
+"""Filling a folder with photos from Flickr or a list of URLs, with their licences."""

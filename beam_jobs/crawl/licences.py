@@ -1,0 +1,66 @@
+"""Telling what a stated licence permits. Results copy pixels, so they are derived works."""
+
+import re
+
+UNKNOWN = "unknown"
+DEFAULT_KINDS = ("cc-by", "cc0", "public-domain", UNKNOWN)
+KINDS = (
+    *DEFAULT_KINDS,
+    "cc-by-sa",
+    "cc-by-nc",
+    "cc-by-nc-sa",
+    "cc-by-nd",
+    "cc-by-nc-nd",
+    "all-rights-reserved",
+    "other",
+)
+FLICKR_LICENCES = {
+    "0": "All Rights Reserved",
+    "1": "CC BY-NC-SA 2.0",
+    "2": "CC BY-NC 2.0",
+    "3": "CC BY-NC-ND 2.0",
+    "4": "CC BY 2.0",
+    "5": "CC BY-SA 2.0",
+    "6": "CC BY-ND 2.0",
+    "7": "No known copyright restrictions",
+    "8": "United States Government Work",
+    "9": "CC0 1.0",
+    "10": "Public Domain Mark 1.0",
+    "11": "CC BY 4.0",
+    "12": "CC BY-SA 4.0",
+    "13": "CC BY-ND 4.0",
+    "14": "CC BY-NC 4.0",
+    "15": "CC BY-NC-SA 4.0",
+    "16": "CC BY-NC-ND 4.0",
+}
+_ATTRIBUTION = (
+    r"^(cc ?)?by( (nc|sa|nd|\d)\b|$)|\bcc by\b|creativecommons org licenses by\b"
+    r"|^attribution\b|commons attribution"
+)
+_CONDITIONS = {
+    "nc": r"\bnc\b|non ?commercial",
+    "sa": r"\bsa\b|share ?alike",
+    "nd": r"\bnd\b|no ?deriv",
+}
+
+
+def licence_kind(stated: str) -> str:
+    """One of `KINDS`, from a licence's name or URL. What is not recognised is "other"."""
+    text = " ".join(re.findall(r"[a-z0-9]+", stated.lower()))
+    if text in {"", UNKNOWN, "n a", "na", "null", "nan"}:
+        return UNKNOWN
+    if "all rights reserved" in text:
+        return "all-rights-reserved"
+    conditions = [name for name, pattern in _CONDITIONS.items() if re.search(pattern, text)]
+    if re.search(
+        _ATTRIBUTION,
+        text,
+    ):
+        return "-".join(["cc-by", *conditions[:2]])
+    if conditions or re.search(r"\bnot\b", text):
+        return "other"
+    if re.search(r"\bcc ?0\b|publicdomain zero", text):
+        return "cc0"
+    if re.search(r"public ?domain|^pdm\b|no known copyright|states government work", text):
+        return "public-domain"
+    return "other"

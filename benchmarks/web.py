@@ -1,0 +1,84 @@
+"""A stand-in on loopback for Flickr and for the hosts of photos, for benchmarks and tests."""
+
+import asyncio
+import socket
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiohttp import web
+
+KEY = "0123456789abcdef0123456789abcdef"
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+@dataclass
+class Site:
+    url: str
+    latency: float = 0
+    pages: dict[str, bytes | Handler] = field(default_factory=dict)
+    requests: list[tuple[float, web.Request]] = field(default_factory=list)
+    flickr_photos: list[dict[str, Any]] = field(default_factory=list)
+    flickr_faults: list[int] = field(default_factory=list)
+    """Error codes for the next API calls; those over 400 are HTTP statuses."""
+
+    def paths(self) -> list[str]:
+        return [request.path for _, request in self.requests]
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        self.requests.append((time.monotonic(), request))
+        await asyncio.sleep(self.latency)
+        if request.path == "/services/rest/":
+            return self._search(request)
+        page = self.pages.get(request.path)
+        return (
+            await page(request)
+            if callable(page)
+            else web.Response(body=page, status=200 if page else 404)
+        )
+
+    def _search(self, request: web.Request) -> web.Response:
+        """As flickr.photos.search: errors come with HTTP 200, and results past 4,000 repeat."""
+        asked = request.query
+        fault = 100 if asked["api_key"] != KEY else self.flickr_faults and self.flickr_faults.pop()
+        if fault:
+            return web.json_response(
+                {"stat": "fail", "code": fault, "message": "No"},
+                status=fault if fault > 400 else 200,
+            )
+        first, last = int(asked["min_upload_date"]), int(asked["max_upload_date"])
+        found = [
+            photo
+            for photo in self.flickr_photos
+            if first <= photo["dateupload"] <= last
+            and (photo.get("misfiled") or photo["license"] in asked["license"].split(","))
+        ]
+        size = min(int(asked["per_page"]), 250 if "bbox" in asked else 500)
+        start = min((int(asked["page"]) - 1) * size, 4000 - size)
+        page = {"pages": -(-len(found) // size), "perpage": size, "total": str(len(found))}
+        return web.json_response(
+            {"stat": "ok", "photos": page | {"photo": found[start : start + size]}}
+        )
+
+
+@contextmanager
+def local_site(address: str = "127.0.0.1") -> Iterator[Site]:
+    listener, loop = socket.create_server((address, 0), backlog=1024), asyncio.new_event_loop()
+    site, app = Site(f"http://{address}:{listener.getsockname()[1]}"), web.Application()
+    app.router.add_get("/{path:.*}", site.handle)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.SockSite(runner, listener, backlog=1024).start())
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        yield site
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.run_until_complete(runner.cleanup())
+        loop.close()
