@@ -7,22 +7,20 @@ from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Opti
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Download(_message.Message):
-    __slots__ = ("url", "status", "reason", "path", "credit", "not_before", "location")
+    __slots__ = ("url", "status", "reason", "path", "credit", "location")
     URL_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     CREDIT_FIELD_NUMBER: _ClassVar[int]
-    NOT_BEFORE_FIELD_NUMBER: _ClassVar[int]
     LOCATION_FIELD_NUMBER: _ClassVar[int]
     url: str
     status: str
     reason: str
     path: str
     credit: _index_pb2.Credit
-    not_before: float
     location: str
-    def __init__(self, url: _Optional[str] = ..., status: _Optional[str] = ..., reason: _Optional[str] = ..., path: _Optional[str] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., not_before: _Optional[float] = ..., location: _Optional[str] = ...) -> None: ...
+    def __init__(self, url: _Optional[str] = ..., status: _Optional[str] = ..., reason: _Optional[str] = ..., path: _Optional[str] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., location: _Optional[str] = ...) -> None: ...
 
 class CrawlSummary(_message.Message):
     __slots__ = ("counts", "earlier")

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import aiohttp
@@ -25,6 +25,8 @@ _REDIRECTS = {301, 302, 303, 307, 308}
 _MOST_REDIRECTS = 5
 _ROBOTS_BYTES = 512_000  # the least that RFC 9309 has a crawler read
 _PLACEHOLDER = re.compile(r"/(photo_unavailable\w*\.(png|gif|jpg)|removed\.png)$")
+
+Keep = Callable[[bytes], Awaitable[None]]
 
 
 class RefusedError(Exception):
@@ -67,8 +69,8 @@ class Fetcher:
         self._robots: dict[URL, asyncio.Task[Protego]] = {}
         self._connections = asyncio.Semaphore(MOST_CONNECTIONS)
 
-    async def fetch(self, url: URL) -> bytes | URL:
-        """The body, or where a redirect leads if that is another host."""
+    async def fetch(self, url: URL, keep: Keep) -> URL | None:
+        """Hand the body to `keep`, or say where a redirect leads if that is another host."""
         host = url.host
         for _ in range(_MOST_REDIRECTS + 1):
             if _PLACEHOLDER.search(url.path):
@@ -79,9 +81,9 @@ class Fetcher:
                 self._robots[url.origin()] = asyncio.create_task(self._read_robots(url.origin()))
             if not (await self._robots[url.origin()]).can_fetch(str(url), AGENT):
                 raise RefusedError("forbidden", "robots.txt disallows it")
-            if isinstance(answer := await self._photo(url), bytes):
-                return answer
-            url = answer
+            if (onward := await self._photo(url, keep)) is None:
+                return None
+            url = onward
         raise RefusedError("missing", "too many redirects")
 
     @_retrying
@@ -89,12 +91,12 @@ class Fetcher:
         """As RFC 9309 has it: no file allows everything, and a server error allows nothing yet."""
         async with self._get(origin / "robots.txt", allow_redirects=True) as response:
             text = await read_at_most(response, _ROBOTS_BYTES) if response.status == 200 else b""
-        robots, pace = Protego.parse(text.decode("utf-8-sig", "replace")), self.paces[origin.host]
-        pace.interval = max(pace.interval, robots.crawl_delay(AGENT) or 0)
+        robots = Protego.parse(text.decode("utf-8-sig", "replace"))
+        self.paces[origin.host].slow_to(robots.crawl_delay(AGENT) or 0)
         return robots
 
     @_retrying
-    async def _photo(self, url: URL) -> bytes | URL:
+    async def _photo(self, url: URL, keep: Keep) -> URL | None:
         limit = self._rules.max_megabytes * 1e6
         async with self._get(url, allow_redirects=False) as response:
             if response.status in _REDIRECTS and "Location" in response.headers:
@@ -107,8 +109,9 @@ class Fetcher:
             if (response.content_length or 0) > limit or len(
                 body := await read_at_most(response, limit)
             ) > limit:
-                raise RefusedError("too_large", self._rules.over_size())
-            return body
+                raise RefusedError("too_large", f"over {self._rules.max_megabytes:g} MB")
+            await keep(body)  # within the turn, so that bodies cannot pile up in memory
+            return None
 
     @asynccontextmanager
     async def _get(

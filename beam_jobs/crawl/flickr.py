@@ -152,4 +152,4 @@ class _Client:
         if answer.get("code") == _BAD_KEY:
             raise UsageError("Flickr refused the key in FLICKR_API_KEY")
         fault = _BusyError if answer.get("code") in _PASSING else UsageError
-        raise fault(f"Flickr: {answer.get('message')}")
+        raise fault(f"Flickr's error {answer.get('code')}: {answer.get('message')}")

@@ -33,6 +33,13 @@ FLICKR_LICENCES = {
     "15": "CC BY-NC-SA 4.0",
     "16": "CC BY-NC-ND 4.0",
 }
+_VOCABULARY = """
+http https www creativecommons org licenses license licence deed legalcode en cc cc0 by nc sa nd
+creative commons attribution non commercial noncommercial share alike sharealike no derivs
+noderivs derivatives noderivatives generic unported international universal public domain
+publicdomain zero mark dedication pdm work known copyright restrictions united states government
+"""
+_WORDS = set(_VOCABULARY.split())
 _ATTRIBUTION = (
     r"^(cc ?)?by( (nc|sa|nd|\d)\b|$)|\bcc by\b|creativecommons org licenses by\b"
     r"|^attribution\b|commons attribution"
@@ -51,13 +58,15 @@ def licence_kind(stated: str) -> str:
         return UNKNOWN
     if "all rights reserved" in text:
         return "all-rights-reserved"
+    if not all(word in _WORDS or word.isdigit() for word in text.split()):
+        return "other"  # it says something more, which may be a restriction
     conditions = [name for name, pattern in _CONDITIONS.items() if re.search(pattern, text)]
     if re.search(
         _ATTRIBUTION,
         text,
     ):
         return "-".join(["cc-by", *conditions[:2]])
-    if conditions or re.search(r"\bnot\b", text):
+    if conditions:
         return "other"
     if re.search(r"\bcc ?0\b|publicdomain zero", text):
         return "cc0"

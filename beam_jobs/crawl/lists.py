@@ -17,15 +17,7 @@ from sr_engine.errors import UsageError
 
 # Column names without case, spaces or punctuation, best first.
 _URL = ("url", "originalurl", "imageurl", "photourl", "downloadurl", "imgurl", "urls", "link")
-_LICENCE = (
-    "licenseurl",
-    "licenceurl",
-    "license",
-    "licence",
-    "licensename",
-    "licencename",
-    "rights",
-)
+_LICENCE = ("licen[cs]eurl", "^licen[cs]e$", "licen[cs]e", "rights|copyright")  # patterns
 _AUTHOR = ("author", "creator", "photographer", "ownername", "owner", "artist")
 _PAGE = ("originallandingurl", "landingurl", "pageurl", "sourceurl", "source")
 _DELIMITERS = ",\t;|"
@@ -55,9 +47,10 @@ def read_list(uri: str, url_column: str = "") -> Iterator[Download]:
                     raise ValueError(
                         f"no column of URLs among {', '.join(named)}; name it with --url-column"
                     )
+                licences = [name for form in _LICENCE for name in row if re.search(form, name)]
                 url, licence, author, page = (
                     next(filter(None, map(row.get, names)), "")
-                    for names in (url_names, _LICENCE, _AUTHOR, _PAGE)
+                    for names in (url_names, licences, _AUTHOR, _PAGE)
                 )
                 if url and _plain(url) not in url_names:  # joined lists repeat their header
                     credit = Credit(author=" ".join(author.split()), license=licence, source=page)

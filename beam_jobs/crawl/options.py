@@ -89,6 +89,3 @@ class Rules:
     def kinds(self) -> set[str]:
         named = set(self.licenses.lower().replace(",", " ").split())
         return set(KINDS) if "any" in named else named | set(DEFAULT_KINDS)
-
-    def over_size(self) -> str:
-        return f"over {self.max_megabytes:g} MB"

@@ -31,7 +31,13 @@ class Pace:
     def __init__(self, rate: float) -> None:
         self.interval, self.not_before = 1 / rate, 0.0
         self._connections = asyncio.Semaphore(math.ceil(min(rate, MOST_CONNECTIONS)))
-        self._last = 0.0
+        self._last = time.time()  # an earlier round may have only just left this host
+
+    def slow_to(self, interval: float) -> None:
+        """From the next request on: the one for robots.txt could not have known."""
+        if interval > self.interval:
+            self._last -= interval - self.interval
+            self.interval = interval
 
     def rest(self, seconds: float) -> None:
         self.not_before = max(self.not_before, time.time() + seconds)

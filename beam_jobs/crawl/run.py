@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
-from beam_jobs.crawl.fetching import Fetcher, RefusedError, web_url
+from beam_jobs.crawl.fetching import Fetcher, Keep, RefusedError, web_url
 from beam_jobs.crawl.flickr import search_flickr
-from beam_jobs.crawl.licences import UNKNOWN, licence_kind
+from beam_jobs.crawl.frontier import frontier
 from beam_jobs.crawl.lists import read_list
 from beam_jobs.crawl.options import FlickrSearch, Rules
 from beam_jobs.crawl.web import open_session
@@ -45,24 +46,13 @@ class Crawl:
             if isinstance(source, str)
             else search_flickr(source, self.rules)
         )
-        seen, earlier = set(), 0
+        wanted, earlier = itertools.islice(entries, self.rules.limit), 0
         with closing(manifest.Manifest(self.into)) as known:
-            for entry in itertools.islice(entries, self.rules.limit):
-                if (key := hash(entry.url)) in seen:
-                    continue
-                seen.add(key)
-                before = known.at(entry.url)
-                entry.credit.license = entry.credit.license or UNKNOWN
-                if licence_kind(entry.credit.license) not in self.rules.kinds():
-                    entry.status, entry.reason = (
-                        "unlicensed",
-                        f"{licence_kind(entry.credit.license)} is not among --licenses",
-                    )
-                if before and self._is_settled(before, entry):
-                    earlier += 1
-                else:
-                    entry.not_before = before.not_before if before else 0
+            for entry in frontier(wanted, self.rules, may_break_off=not isinstance(source, str)):
+                if self._is_open(entry, known.at(entry.url)):
                     yield entry
+                else:
+                    earlier += 1
         yield earlier
 
     def download(
@@ -82,15 +72,32 @@ class Crawl:
         with closing(manifest.Manifest(self.into)) as known:
             return CrawlSummary(counts=known.counts(self.time), earlier=earlier)
 
-    def _is_settled(self, before: Download, entry: Download) -> bool:
-        may_differ_now = {
-            "failed": True,
-            "unlicensed": not entry.status,
-            "private": self.rules.allow_private,
-            "blurred": self.rules.keep_blurred,
-            "too_large": before.reason != self.rules.over_size(),
-        }
-        return not may_differ_now.get(before.status, False)
+    def _is_open(self, entry: Download, before: Download | None) -> bool:
+        """Whether a URL needs a new line. If that takes no request, the entry gets its status here."""
+        if before is None:
+            return True
+        if not before.path:
+            may_differ_now = {
+                "failed": True,
+                "unlicensed": not entry.status,
+                "private": self.rules.allow_private,
+                "blurred": self.rules.keep_blurred,
+                "too_large": self.rules.max_megabytes > Rules.max_megabytes,
+            }
+            return may_differ_now.get(before.status, False)
+        if not files.stat(stored := files.join(self.into, before.path)):
+            return True
+        if (before.credit.license, before.credit.author) == (
+            entry.credit.license,
+            entry.credit.author,
+        ):
+            return False
+        if entry.status == "unlicensed":  # the source has corrected itself
+            files.delete(stored)
+        else:
+            entry.status, entry.path = before.status, before.path
+            entry.credit.source = entry.credit.source or before.credit.source
+        return True
 
     async def _download(
         self,
@@ -103,11 +110,14 @@ class Crawl:
         page: list[Download] = []
         turned, loop = time.monotonic(), asyncio.get_running_loop()
 
+        async def keep(entry: Download, body: bytes) -> None:
+            await loop.run_in_executor(pool, self._keep, entry, body)
+
         async def work(fetcher: Fetcher) -> None:
             nonlocal page, turned
             for entry in entries:
-                if not entry.status and (body := await _fetch(fetcher, entry, last)) is not None:
-                    await loop.run_in_executor(pool, self._keep, entry, body)
+                if not entry.status:
+                    await _fetch(fetcher, entry, partial(keep, entry), last)
                 if not entry.status:
                     onward.append(entry)
                     continue
@@ -119,10 +129,15 @@ class Crawl:
 
         async with open_session(self.rules) as session:
             fetcher = Fetcher(session, self.rules)
+            for host, until in manifest.pauses(self.into).items():
+                fetcher.paces[host].rest(until - time.time())
             try:
                 await asyncio.gather(*(work(fetcher) for _ in range(_WAITING)))
             finally:
                 manifest.write_page(self.into, page, self.time)
+                for resting, pace in fetcher.paces.items():
+                    if resting and pace.not_before > time.time():
+                        manifest.note_pause(self.into, resting, pace.not_before)
         return onward
 
     def _keep(self, entry: Download, body: bytes) -> None:
@@ -143,23 +158,15 @@ class Crawl:
             entry.status = "ok"
 
 
-async def _fetch(fetcher: Fetcher, entry: Download, last: bool) -> bytes | None:
-    """The body; or else the entry gets a status, or a location on another host."""
+async def _fetch(fetcher: Fetcher, entry: Download, keep: Keep, last: bool) -> None:
+    """The entry ends with a status, or else with a location on another host."""
     try:
         url = web_url(entry.location or entry.url)
         # A query string may be a signature, and credits get passed on.
         entry.credit.source = entry.credit.source or str(url.with_user(None).with_query(None))
-        pace = fetcher.paces[url.host]
-        pace.rest(entry.not_before - time.time())
-        try:
-            answer = await fetcher.fetch(url)
-        finally:
-            entry.not_before = pace.not_before if pace.not_before > time.time() else 0
-        if isinstance(answer, bytes):
-            return answer
-        if last:
-            raise RefusedError("missing", "too many redirects between hosts")
-        entry.location, entry.not_before = str(answer), 0
+        if onward := await fetcher.fetch(url, keep):
+            if last:
+                raise RefusedError("missing", "too many redirects between hosts")
+            entry.location = str(onward)
     except RefusedError as refused:
         entry.status, entry.reason = refused.args
-    return None

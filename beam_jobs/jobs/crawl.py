@@ -3,12 +3,11 @@
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import apache_beam as beam
 
-from beam_jobs.crawl.fetching import RefusedError, web_url
+from beam_jobs.crawl.frontier import host_of
 from beam_jobs.crawl.options import Rules
 from beam_jobs.crawl.run import Crawl, Source
 from beam_jobs.jobs.launcher import Launcher
@@ -67,10 +66,7 @@ def _with_lane(item: Item, lanes: int) -> tuple[int, Item]:
     """The count of settled URLs travels in a lane of its own."""
     if isinstance(item, int):
         return -1, item
-    host = ""
-    with suppress(RefusedError):
-        host = web_url(item.location or item.url).host or ""
-    return zlib.crc32(host.encode()) % lanes, item
+    return zlib.crc32(host_of(item).encode()) % lanes, item
 
 
 def _download(

@@ -114,7 +114,9 @@ class Update:
             return False
         return {
             Sighting.INDEXED: catalog.has_record(before.photo.id)
-            and photo.credit.source in ("", before.photo.credit.source),
+            and all(
+                getattr(before.photo.credit, f.name) == v for f, v in photo.credit.ListFields()
+            ),
             Sighting.UNREADABLE: True,
             Sighting.RESULT: True,
             Sighting.BLURRED: not self.keep_blurred,

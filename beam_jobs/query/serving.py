@@ -5,7 +5,7 @@ import logging
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from google.protobuf import json_format
 
 from beam_jobs.query.results import ResultWriter, record_uri, write_record
 from beam_jobs.query.settings import Settings
-from beam_jobs.queues.messages import MAX_INPUT_BYTES, BadQueryError, parse_query
+from beam_jobs.queues.messages import MAX_INPUT_BYTES, BadQueryError, parse_query, sender_of
 from beam_jobs.queues.queue import Delivery
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id
@@ -22,6 +22,7 @@ from schemas.query_pb2 import Announcement, Query, Result
 from sr_engine.errors import ImageError, ScenesrError, UsageError
 
 MOST_CRASHES = 3
+_LONGEST_REASON = 500  # it may quote the query, and has to fit in a message
 GIVEN_UP = f"given up: the job died {MOST_CRASHES} times while working on it"
 _NO_SUCH_FILE = {
     errno.ENOENT,
@@ -53,14 +54,7 @@ class Ticket:
         try:
             return cls(identity, parse_query(delivery.data, delivery.attributes), "", out)
         except BadQueryError as error:
-            with suppress(BadQueryError):  # so that whoever waits still hears of it
-                sender = {
-                    k: v
-                    for k, v in delivery.attributes.items()
-                    if k in ("name", "client", "request")
-                }
-                return cls(identity, parse_query(b"", sender), str(error), out)
-            return cls(identity, Query(), str(error), out)
+            return cls(identity, sender_of(delivery.data, delivery.attributes), str(error), out)
 
     @property
     def name(self) -> str:
@@ -76,10 +70,12 @@ class Ticket:
 
     def stored(self) -> Result | None:
         uri = record_uri(self.output)
-        return json_format.Parse(files.read(uri), Result(), True) if files.stat(uri) else None
+        with suppress(json_format.ParseError, UnicodeError):  # a damaged one is made again
+            return json_format.Parse(files.read(uri), Result(), True) if files.stat(uri) else None
+        return None
 
     def fail(self, reason: str) -> Result:
-        record = Result(input=self.name, status="failed", error=reason)
+        record = Result(input=self.name, status="failed", error=reason[:_LONGEST_REASON])
         write_record(self.output, record)
         return record
 
@@ -97,11 +93,11 @@ class Ticket:
     # ended are counted here.
 
     def starts(self) -> int:
-        return int(files.read(self._starts_uri)) if files.stat(self._starts_uri) else 0
+        return len(files.read(self._starts_uri)) if files.stat(self._starts_uri) else 0
 
     def set_starts(self, count: int) -> None:
         if count:
-            files.write(self._starts_uri, str(count).encode())
+            files.write(self._starts_uri, b"|" * count)
         else:
             files.delete(self._starts_uri)
 
@@ -139,9 +135,13 @@ def _input_of(query: Query, roots: Sequence[str]) -> bytes:
                 f"the query is empty, unreadable or over {MAX_INPUT_BYTES // 10**6} MB"
             )
         return query.image
-    uri = _inside_roots(query.uri, roots)
+    if not (places := list(_inside_roots(query.uri, roots))):
+        raise BadQueryError("that uri is outside the input roots that this job was given")
     try:
-        found = files.stat(uri) if files.is_remote(uri) or Path(uri).is_file() else None
+        there = (
+            (uri, files.stat(uri)) for uri in places if files.is_remote(uri) or Path(uri).is_file()
+        )
+        uri, found = next(((uri, found) for uri, found in there if found), ("", None))
         if found is None:
             raise BadQueryError("there is no file at that uri")
         if found.size > MAX_INPUT_BYTES:
@@ -153,14 +153,13 @@ def _input_of(query: Query, roots: Sequence[str]) -> bytes:
         raise
 
 
-def _inside_roots(uri: str, roots: Sequence[str]) -> str:
+def _inside_roots(uri: str, roots: Sequence[str]) -> Iterator[str]:
     if uri.isprintable() and len(uri.encode()) < 1024 and ".." not in uri.split("/"):
         for root in roots:
             if files.is_remote(root):
                 if uri.startswith(f"{root}/"):
-                    return uri
+                    yield uri
             elif not files.is_remote(uri):
                 real = Path(os.path.realpath(Path(root, uri)))  # where links lead
                 if real.is_relative_to(os.path.realpath(root)):
-                    return str(real)
-    raise BadQueryError("that uri is outside the input roots that this job was given")
+                    yield str(real)

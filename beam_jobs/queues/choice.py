@@ -1,5 +1,6 @@
 """Which queue the flags name. Pub/Sub's client is slow to import, so an inbox does without it."""
 
+import logging
 from pathlib import Path
 
 from beam_jobs.queues.inbox import Inbox
@@ -29,6 +30,10 @@ def open_channel(
     topic: str | None, results_topic: str | None, inbox: files.Location | None
 ) -> Channel:
     if inbox is not None and topic is None and results_topic is None:
+        if not Path(files.absolute(inbox), ".leased").is_dir():
+            logging.getLogger(__name__).warning(
+                "No serve has used %s yet; queries will wait there.", inbox
+            )
         return Inbox.at(inbox)
     if inbox is None and topic:
         from beam_jobs.queues.pubsub import Topic

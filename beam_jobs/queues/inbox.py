@@ -48,9 +48,7 @@ class Inbox:
     def at(cls, location: files.Location) -> "Inbox":
         if files.is_remote(str(location)):
             raise UsageError("an inbox is a local folder")
-        folder = Path(files.require_folder(location))
-        (folder / ".leased").mkdir(parents=True, exist_ok=True)
-        return cls(folder)
+        return cls(Path(files.require_folder(location)))
 
     def check(self) -> None:
         (self.folder / ".leased").mkdir(parents=True, exist_ok=True)
@@ -86,11 +84,14 @@ class Inbox:
         if _PUBLISHED.fullmatch(path.name) and not failed:
             path.unlink(missing_ok=True)
             return
-        kept = self.folder / (_FAILED if failed else _DONE) / path.name
-        kept.parent.mkdir(exist_ok=True)
-        if kept.exists():
-            kept = kept.parent / delivery.id / path.name
-            kept.parent.mkdir(exist_ok=True)
+        archive = self.folder / (_FAILED if failed else _DONE)
+        relative = path.relative_to(self.folder / ".leased" / delivery.id)
+        kept = (
+            archive / delivery.id / relative
+            if (archive / relative).exists()
+            else archive / relative
+        )
+        kept.parent.mkdir(parents=True, exist_ok=True)
         path.rename(kept)
 
     def give_back(self, delivery: Delivery) -> None:
@@ -124,8 +125,9 @@ class Inbox:
     def _waiting(self) -> Iterator[Path]:
         """Plain files only: a link could lead anywhere."""
         for parent, folders, names in os.walk(self.folder):
+            skipped = _ARCHIVES if Path(parent) == self.folder else ()
             folders[:] = [
-                name for name in folders if not name.startswith(".") and name not in _ARCHIVES
+                name for name in folders if not name.startswith(".") and name not in skipped
             ]
             for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
                 if path.is_file() and not path.is_symlink() and not path.name.endswith(_UNFINISHED):
@@ -137,11 +139,11 @@ class Inbox:
             lock.acquire(blocking=False)
         except filelock.Timeout:
             return None
-        with suppress(FileNotFoundError, StopIteration):
+        with suppress(FileNotFoundError, PermissionError, StopIteration):
             if path:
-                lease.mkdir()
-                path.rename(lease / path.name)
-            held = next(lease.iterdir())
+                (place := lease / path.relative_to(self.folder)).parent.mkdir(parents=True)
+                path.rename(place)
+            held = next(found for found in lease.rglob("*") if not found.is_dir())
             name = {} if _PUBLISHED.fullmatch(held.name) else {"name": held.name}
             delivery = Delivery(lease.name, str(held), _read(held), name)
             _locks[lease.name] = lock
@@ -151,9 +153,8 @@ class Inbox:
 
 
 def _release(lock: filelock.BaseFileLock, lease: Path) -> None:
-    with suppress(OSError):  # unless the file is still in it
-        lease.rmdir()
-    if not lease.exists():
+    if all(found.is_dir() for found in lease.rglob("*")):  # unless the file is still in it
+        shutil.rmtree(lease, ignore_errors=True)
         Path(lock.lock_file).unlink(missing_ok=True)
     lock.release()
 

@@ -1,18 +1,20 @@
 """Reading a query from a message: the protobuf, its JSON form, or plain image bytes."""
 
 import codecs
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from google.protobuf import json_format, message, unknown_fields
+from google.protobuf import json_format, message
 
 from schemas.query_pb2 import Query
 from sr_engine.errors import ScenesrError
 
 MAX_INPUT_BYTES = 200_000_000
+_QUERY_STARTS = b"\x0a\x12\x1a\x22\x2a\x32"  # the tags of its fields; no image file starts so
 _QUERY_ATTRIBUTES = ("name", "uri", "client", "request")
-_SETTINGS_ATTRIBUTES = ("method", "scale", "width", "detail")
+_SETTINGS_ATTRIBUTES = ("method", "scale", "width", "detail", "inference")
 
 
 class BadQueryError(ScenesrError):
@@ -37,10 +39,22 @@ def parse_query(data: bytes, attributes: Mapping[str, str]) -> Query:
     return query
 
 
+def sender_of(data: bytes, attributes: Mapping[str, str]) -> Query:
+    """Whose a query is that cannot be read, so that whoever waits still hears of it."""
+    stated = dict(attributes)
+    with suppress(ValueError, TypeError, RecursionError):
+        stated |= json.loads(data)
+    with suppress(BadQueryError):
+        return parse_query(
+            b"", {k: v for k in _QUERY_ATTRIBUTES if isinstance(v := stated.get(k), str)}
+        )
+    return Query()
+
+
 def _parse_body(data: bytes) -> Query:
     with suppress(message.DecodeError):
         query = Query.FromString(data)
-        if (query.image or query.uri) and not unknown_fields.UnknownFieldSet(query):
+        if data[:1] in _QUERY_STARTS and (query.image or query.uri):
             return query
     if data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
         return json_format.Parse(data.decode("utf-8-sig"), Query())

@@ -6,6 +6,7 @@ Beam's own source acknowledges before processing on any runner but Dataflow, so 
 import os
 import re
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -155,11 +156,16 @@ class Topic:
 
         def announcements() -> Iterator[Announcement | None]:
             while True:
-                for received in _pull(path, 100, threading.Event(), 2):
-                    with _calling():
-                        subscriber.acknowledge(subscription=path, ack_ids=[received.ack_id])
-                    if received.message.attributes.get("client") == client:
-                        yield json_format.Parse(received.message.data, Announcement(), True)
+                try:
+                    for received in _pull(path, 100, threading.Event(), 2):
+                        if received.message.attributes.get("client") == client:
+                            yield json_format.Parse(received.message.data, Announcement(), True)
+                        with _calling():
+                            subscriber.acknowledge(
+                                subscription=path, ack_ids=[received.ack_id], retry=None
+                            )
+                except QueueUnavailableError:  # an outage is a long lull
+                    time.sleep(0.5)
                 yield None
 
         with _calling():

@@ -6,6 +6,7 @@ import sqlite3
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from urllib.parse import quote, unquote
 
 from google.protobuf import json_format
 
@@ -23,6 +24,18 @@ def write_page(folder: str, downloads: Sequence[Download], run: int) -> None:
         name = f"{run:020d}-{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.jsonl"
         lines = "".join(f"{to_json(download)}\n" for download in downloads)
         files.write(files.join(folder, "manifest", name), lines.encode())
+
+
+def note_pause(folder: str, host: str, until: float) -> None:
+    """Remember, for later rounds and runs, how long a host asked to be left alone."""
+    files.write(files.join(folder, "pauses", quote(host)), str(until).encode())
+
+
+def pauses(folder: str) -> dict[str, float]:
+    place = files.join(folder, "pauses")
+    return {
+        unquote(name): float(files.read(files.join(place, name))) for name in files.names(place)
+    }
 
 
 def photo_path(photo_id: str, extension: str) -> str:

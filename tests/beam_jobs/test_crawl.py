@@ -204,6 +204,9 @@ def test_robots_tags(header, expected):
         ("Public Domain Mark", "public-domain"),
         ("not public domain", "other"),
         ("by permission only", "other"),
+        ("CC BY 4.0, personal use only", "other"),
+        ("Attribution required; editorial use only", "other"),
+        ("Public domain? No. Copyright Getty", "other"),
         ("© Bo, All rights reserved", "all-rights-reserved"),
         (" ", "unknown"),
     ],
@@ -341,3 +344,43 @@ def test_an_ambiguous_list_names_the_cause(tmp_path, data, message):
     (tmp_path / "list.csv").write_bytes(data)
     with pytest.raises(UsageError, match=message):
         list(read_list(str(tmp_path / "list.csv")))
+
+
+def test_the_strictest_and_latest_licence_holds(site, tmp_path):
+    site.pages = {"/a": JPEG, "/b": RIGHT}
+
+    def crawl(*rows):
+        (tmp_path / "l.csv").write_text(
+            "\n".join(["url,license_type,author", *(site.url + row for row in rows)])
+        )
+        api.crawl(tmp_path / "l.csv", tmp_path / "into", api.Rules(**FREELY))
+        lines = manifest(tmp_path / "into").values()
+        return sorted((line["status"], line["credit"]["author"]) for line in lines), len(
+            list(tmp_path.glob("into/photos/*/*"))
+        )
+
+    assert crawl("/a,CC0,Al", "/b,,Bo", "/b,All rights reserved,Bo") == (
+        [("ok", "Al"), ("unlicensed", "Bo")],
+        1,
+    )
+    assert crawl("/a,CC0,Alma") == ([("ok", "Alma"), ("unlicensed", "Bo")], 1)
+    assert crawl("/a,CC BY-ND,Alma") == ([("unlicensed", "Alma"), ("unlicensed", "Bo")], 0)
+    assert site.paths().count("/a") == 1
+
+
+def test_a_pause_also_holds_for_urls_redirected_to_the_host(site, other_site, crawl):
+    site.pages = {"/busy": answering((429, {"Retry-After": "3600"})), "/a": JPEG}
+    other_site.pages = {"/a": answering((302, {"Location": f"{site.url}/a"}))}
+    assert (
+        crawl("/busy", f"{other_site.url}/a") == ["failed", "failed"] and "/a" not in site.paths()
+    )
+
+
+def test_a_search_that_breaks_off_keeps_what_it_found(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLICKR_API_KEY", KEY)
+    site.flickr_photos, site.flickr_faults = [flickr_photo(site, n) for n in range(501)], [116, 0]
+    search = api.FlickrSearch(text="a", endpoint=f"{site.url}/services/rest/")
+    assert dict(api.crawl(search, tmp_path, api.Rules(**FREELY)).counts) == {
+        "missing": 500,
+        "failed": 1,
+    }

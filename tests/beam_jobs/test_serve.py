@@ -282,9 +282,17 @@ def test_the_three_forms_of_a_query_agree():
     )
 
 
+def test_a_broken_query_keeps_its_sender_and_a_newer_one_is_read(tmp_path):
+    broken = Delivery("1", "", b'{"client": "me", "settings": {"scal": 2}}')
+    assert serving.Ticket.of(broken, str(tmp_path)).query.client == "me"
+    assert parse_query(Query(image=PNG).SerializeToString() + b"\xf8\x01\x01", {}).image == PNG
+
+
 def answered(tmp_path, data, **attributes):
     ticket = serving.Ticket.of(Delivery("1", "", data, attributes), str(tmp_path / "out"))
-    record = serving.answer(ticket, ResultWriter(ticket.out), [str(tmp_path / "root")])
+    record = serving.answer(
+        ticket, ResultWriter(ticket.out), [str(tmp_path / "first"), str(tmp_path / "root")]
+    )
     assert ticket.stored() == record and Path(ticket.output).parent == tmp_path / "out"
     return record
 
@@ -296,7 +304,7 @@ def answered(tmp_path, data, **attributes):
         ("{root}/a.png", ""),
         ("../root-secret/a.png", "outside"),
         ("{root}-secret/a.png", "outside"),
-        ("link/a.png", "outside"),
+        ("{root}/link/a.png", "outside"),
         ("http://localhost/a.png", "outside"),
         ("a\0.png", "outside"),
         ("missing.png", "no file"),
@@ -319,6 +327,7 @@ def test_a_query_reads_only_inside_the_roots(tmp_path, uri, error):
     ("data", "attributes", "error"),
     [
         (b"", {}, "empty"),
+        (PNG, {"method": "x" * 100_000}, "must be one of"),
         (b'{"imag": ""}', {}, "imag"),
         (PNG, {"scale": "big"}, "not a valid query"),
         (PNG, {"scale": "NaN"}, "at most 8"),
@@ -326,10 +335,11 @@ def test_a_query_reads_only_inside_the_roots(tmp_path, uri, error):
         (PNG, {"client": "../x"}, "client takes"),
         (PNG, {"width": "4000000000"}, "can be 31 to 240"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_query_that_can_never_work_names_its_cause(tmp_path, data, attributes, error):
-    assert error in answered(tmp_path, data, **attributes).error
+    reason = answered(tmp_path, data, **attributes).error
+    assert error in reason and len(reason) <= 500
 
 
 @given(
