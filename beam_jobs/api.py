@@ -3,18 +3,20 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from beam_jobs.crawl.options import FlickrSearch, Rules
-from beam_jobs.evaluation import scoring
-from beam_jobs.evaluation.trial import Trial
+from beam_jobs.evaluation import scoring, studies
+from beam_jobs.evaluation.findings import Findings
+from beam_jobs.evaluation.trial import Study, Trial
 from beam_jobs.jobs.launcher import Watcher, launching
 from beam_jobs.library.catalog import current_catalog
 from beam_jobs.library.matches import Matches
 from beam_jobs.library.search import TOP_SCENES, Library
 from beam_jobs.library.upkeep import load, remove, status
+from beam_jobs.pictures import evaluation as pages
 from beam_jobs.pictures.report import write_report
 from beam_jobs.query.enlarge import enlarge
 from beam_jobs.query.publishing import publish_photos
@@ -25,7 +27,7 @@ from beam_jobs.storage import files
 from beam_jobs.storage.files import Location
 from beam_jobs.storage.photos import find_photos, photo_file, read_photo, require_photos, uri_of
 from schemas.crawl_pb2 import CrawlSummary
-from schemas.index_pb2 import IndexSummary, Sighting
+from schemas.index_pb2 import IndexSummary, Photo, Sighting
 from schemas.query_pb2 import Outcome
 from sr_engine.compute import CORES
 from sr_engine.errors import ImageError, UsageError
@@ -55,6 +57,7 @@ __all__ = [
     "remove",
     "serve",
     "status",
+    "study",
     "upscale",
 ]
 
@@ -70,12 +73,16 @@ class Indexed:
     """The files that this run left out, each with its reason."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Evaluation:
-    means: list[scoring.Row]
-    rows: list[scoring.Row]
-    failed: list[scoring.Failed]
-    warnings: list[str]
+    rows: list[scoring.Row] = field(default_factory=list)
+    """For each photo and method."""
+    failed: list[scoring.Failed] = field(default_factory=list)
+    warnings: set[str] = field(default_factory=set)
+
+    @property
+    def means(self) -> list[scoring.Row]:
+        return scoring.summarise(self.rows)
 
 
 def read_image(location: Location) -> Image:
@@ -254,26 +261,86 @@ def evaluate(
     trial: Trial = Trial(),
     *,
     index: Location | None = None,
+    report: Location | None = None,
+    vote: Location | None = None,
     watcher: Watcher | None = None,
     on_scored: Callable[[scoring.Scored], None] = lambda _: None,
 ) -> Evaluation:
-    """Shrink full-size photos, enlarge them again, and score each method against the originals."""
+    """Shrink full-size photos, enlarge them again, and score each method against the originals.
+
+    `report` names a page with crops side by side, and `vote` one for a blind choice between two methods.
+    """
+    contenders = trial.contenders(has_index=index is not None)
+    if vote is not None and len(contenders) != 2:
+        raise UsageError("a vote is between two methods; give --method twice")
+    evaluation, cards, ballots = Evaluation(), list[object](), list[object]()
+    with _cases(photos, trial, index, watcher, evaluation.failed, report, vote) as (cases, library):
+        for scored in scoring.score_cases(cases, trial, library):
+            evaluation.rows += scoring.rows_of(scored)
+            evaluation.warnings |= scored.warnings
+            if report is not None and len(cards) < pages.MOST_SHOWN:
+                cards.append(pages.comparison_card(scored))
+            if vote is not None and len(ballots) < pages.MOST_SHOWN:
+                ballots.append(pages.ballot(scored))
+            on_scored(scored)
+    if report is not None:
+        pages.write_comparison(report, evaluation.means, cards, trial.scale)
+    if vote is not None:
+        pages.write_vote(vote, contenders, ballots)
+    return evaluation
+
+
+def study(
+    name: Study,
+    photos: Sources,
+    trial: Trial = Trial(),
+    *,
+    index: Location | None = None,
+    report: Location | None = None,
+    watcher: Watcher | None = None,
+) -> tuple[Findings, list[scoring.Failed]]:
+    """Run one of the papers' experiments on full-size photos. `report` names a page with plots."""
+    failed: list[scoring.Failed] = []
+    with _cases(photos, trial, index, watcher, failed, report) as (cases, library):
+        if name == "self":
+            findings = studies.self_study(cases, trial)
+        elif library is None:
+            raise UsageError(f"the {name} study needs --index")
+        elif name == "patches":
+            findings = studies.patch_study(cases, library)
+        else:
+            findings = studies.texture_study(cases, trial, library)
+    if report is not None:
+        pages.write_findings(report, findings)
+    return findings, failed
+
+
+@contextmanager
+def _cases(
+    photos: Sources,
+    trial: Trial,
+    index: Location | None,
+    watcher: Watcher | None,
+    failed: list[scoring.Failed],
+    *page_files: Location | None,
+) -> Iterator[tuple[Iterator[scoring.Case], Library | None]]:
+    trial.settings("bicubic")
+    for location in page_files:
+        if location is not None:
+            files.require_page_place(location)
     found = list(find_photos(_sources(photos)))
-    rows, failed, warnings = [], [], set[str]()
     with (
         Library(index) if index is not None else nullcontext() as library,
         launching(watcher) as progress,
     ):
-        progress.expect(len(found))
-        for item in scoring.score_photos(found, trial, library):
-            if isinstance(item, scoring.Failed):
-                failed.append(item)
-            else:
-                rows += scoring.rows_of(item)
-                warnings |= item.warnings
-                on_scored(item)
-            progress.advance()
-    return Evaluation(scoring.summarise(rows), rows, failed, sorted(warnings))
+
+        def counted() -> Iterator[Photo]:
+            progress.expect(len(found))
+            for photo in found:
+                yield photo
+                progress.advance()
+
+        yield scoring.make_cases(counted(), trial, library, failed), library
 
 
 def _sources(given: Sources) -> Sequence[str]:

@@ -7,16 +7,22 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Settings(_message.Message):
-    __slots__ = ("method", "scale", "width", "detail")
+    __slots__ = ("method", "scale", "width", "detail", "paper", "inference", "kernel_regression")
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
+    PAPER_FIELD_NUMBER: _ClassVar[int]
+    INFERENCE_FIELD_NUMBER: _ClassVar[int]
+    KERNEL_REGRESSION_FIELD_NUMBER: _ClassVar[int]
     method: str
     scale: float
     width: int
     detail: float
-    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ...) -> None: ...
+    paper: bool
+    inference: str
+    kernel_regression: bool
+    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ..., paper: bool = ..., inference: _Optional[str] = ..., kernel_regression: bool = ...) -> None: ...
 
 class Query(_message.Message):
     __slots__ = ("image", "uri", "name", "settings", "client", "request")

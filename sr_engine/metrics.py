@@ -7,12 +7,12 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from sr_engine.arrays import Bytes, size_of, to_bytes
+from sr_engine.arrays import Bytes, Floats, size_of, to_bytes
 from sr_engine.errors import ImageError
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.encode import encode_jpeg
 from sr_engine.imaging.image import Image
-from sr_engine.imaging.resample import resize
+from sr_engine.imaging.resample import resize, scaled
 from sr_engine.methods.bicubic import bicubic
 
 _Luma = NDArray[np.float64]
@@ -53,7 +53,7 @@ def score(result: Bytes, truth: Bytes, small: Image) -> Score:
     inner = np.s_[scale:-scale, scale:-scale]
     ours, true = _luma(result), _luma(truth)
     baseline = _luma(bicubic(small, size_of(truth)).rgb())
-    fine, true_fine = (np.mean(_fine_detail(image, scale)[inner] ** 2) for image in (ours, true))
+    fine, true_fine = (np.mean(fine_detail(image, scale)[inner] ** 2) for image in (ours, true))
     fidelity = psnr(ours[inner], true[inner])
     return Score(
         psnr=fidelity,
@@ -88,7 +88,7 @@ def _luma(rgb: Bytes) -> _Luma:
     return 16 + rgb @ np.array([65.481, 128.553, 24.966]) / 255
 
 
-def _fine_detail(image: _Luma, scale: int) -> _Luma:
-    height, width = size_of(image)
-    small = resize(image.astype(np.float32), (height // scale, width // scale), "lanczos")
-    return image - resize(small, (height, width), "lanczos")
+def fine_detail(grey: Floats, scale: int) -> Floats:
+    """What an image `scale` times smaller cannot hold."""
+    small = resize(grey.astype(np.float32), scaled(size_of(grey), 1 / scale), "lanczos")
+    return grey - resize(small, size_of(grey), "lanczos")

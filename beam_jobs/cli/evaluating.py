@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from beam_jobs.cli.terminal import emit, progress_bar, say
-from beam_jobs.evaluation.trial import Trial
+from beam_jobs.cli.terminal import emit, print_table, progress_bar, say
+from beam_jobs.evaluation.trial import Study, Trial
+from sr_engine.errors import UsageError
 
 if TYPE_CHECKING:
-    from beam_jobs.evaluation.scoring import Row
+    from beam_jobs.evaluation.findings import Findings
+    from beam_jobs.evaluation.scoring import Failed, Row
 
 _COLUMNS = {
     "psnr": ("PSNR", "{:.2f}"),
@@ -34,7 +36,7 @@ def demo(*, out: Path = Path("demo")) -> None:
 
     say("Indexing the photos that scikit-image bundles, then enlarging one that is not among them.")
     picture, evaluation = run_demo(out)
-    _print_table(evaluation.means)
+    _print_means(evaluation.means)
     emit(f"Open {picture}")
 
 
@@ -43,6 +45,9 @@ def evaluate(
     index: str | None = None,
     trial: Annotated[Trial, Parameter(name="*")] = Trial(),
     each: bool = False,
+    report: str | None = None,
+    vote: str | None = None,
+    study: Study | None = None,
     json: bool = False,
 ) -> int:
     """Shrink full-size photos, enlarge them again, and score each method against the originals.
@@ -55,18 +60,31 @@ def evaluate(
         The library to take detail from.
     each
         Give each photo's figures before the means.
+    report
+        Also write an HTML page, to this file: crops side by side, or a study's plots.
+    vote
+        Also write an HTML page, to this file, for a blind vote between two methods.
+    study
+        Run one of the papers' experiments instead: patches (which examples predict detail best),
+        texture (matched against random scenes) or self (the effect of each stage).
     json
         Print one JSON object a line.
     """
     from beam_jobs import api
-    from beam_jobs.storage.photos import uri_of
 
+    if study:
+        if vote or trial.method:
+            raise UsageError("a study chooses its own methods, and takes no vote")
+        with progress_bar("Studying") as bar:
+            findings, failed = api.study(
+                study, photos, trial, index=index, report=report, watcher=bar
+            )
+        _print_findings(findings, json=json)
+        return _report_failures(failed)
     with progress_bar("Scoring") as bar:
-        evaluation = api.evaluate(photos, trial, index=index, watcher=bar)
-    for warning in evaluation.warnings:
+        evaluation = api.evaluate(photos, trial, index=index, report=report, vote=vote, watcher=bar)
+    for warning in sorted(evaluation.warnings):
         say(f"Warning: {warning}")
-    for failed in evaluation.failed:
-        say(f"Failed: {uri_of(failed.photo)}: {failed.error}")
     rows = [*(evaluation.rows if each else []), *evaluation.means]
     if json:
         for row in rows:
@@ -79,20 +97,36 @@ def evaluate(
                 }
             )
     elif rows:
-        _print_table(rows)
-    return 1 if evaluation.failed else 0
+        _print_means(rows)
+    return _report_failures(evaluation.failed)
 
 
-def _print_table(rows: Sequence["Row"]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
+def _report_failures(failed: Sequence["Failed"]) -> int:
+    from beam_jobs.storage.photos import uri_of
 
-    numbers = (Column(title, justify="right") for title, _ in _COLUMNS.values())
-    table = Table("Method", "Photos", *numbers, box=None, pad_edge=False)
-    for row in rows:
-        cells = (
-            form.format(row.figures[n]) if n in row.figures else ""
-            for n, (_, form) in _COLUMNS.items()
-        )
-        table.add_row(row.method, Path(row.input).name or str(row.photos), *cells)
-    Console(markup=False, emoji=False, width=200).print(table)
+    for item in failed:
+        say(f"Failed: {uri_of(item.photo)}: {item.error}")
+    return 1 if failed else 0
+
+
+def _print_findings(findings: "Findings", *, json: bool) -> None:
+    say(findings.method)
+    for table in findings.tables:
+        if json:
+            for name, figures in table.rows.items():
+                emit({"table": table.title, "row": name, "figures": figures})
+        else:
+            emit(f"\n{table.title}" + (f", by {table.x_label.lower()}" if table.x_label else ""))
+            print_table(*table.lines())
+
+
+def _print_means(rows: Sequence["Row"]) -> None:
+    lines = (
+        [row.method, Path(row.input).name or str(row.photos)]
+        + [
+            form.format(row.figures[name]) if name in row.figures else ""
+            for name, (_, form) in _COLUMNS.items()
+        ]
+        for row in rows
+    )
+    print_table(["Method", "Photos", *(title for title, _ in _COLUMNS.values())], *lines)

@@ -4,7 +4,7 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
@@ -24,6 +24,21 @@ def emit(line: str | Mapping[str, object]) -> None:
     """Print a line of text or of JSON, in one write so that threads do not interleave."""
     sys.stdout.write(f"{line if isinstance(line, str) else json.dumps(line, ensure_ascii=False)}\n")
     sys.stdout.flush()
+
+
+def print_table(header: Sequence[str], *rows: Sequence[str]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(
+        header[0],
+        *(Column(title, justify="right") for title in header[1:]),
+        box=None,
+        pad_edge=False,
+    )
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, emoji=False, width=200).print(table)
 
 
 class ProgressBar:

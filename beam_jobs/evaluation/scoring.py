@@ -1,12 +1,13 @@
 """Shrink full-size photos, enlarge them again, and score the results."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 
 from beam_jobs.evaluation.trial import Contender, Trial
+from beam_jobs.library.matches import Match
 from beam_jobs.library.search import Library
-from beam_jobs.query.enlarge import check_request, enlarge
+from beam_jobs.query.enlarge import enlarge
 from beam_jobs.query.enlargement import Notes
 from beam_jobs.storage.photos import content_id, read_photo, uri_of
 from schemas.index_pb2 import Photo
@@ -47,48 +48,77 @@ class Failed:
     error: str
 
 
-def score_photos(
-    photos: Iterable[Photo], trial: Trial, library: Library | None
-) -> Iterator[Scored | Failed]:
-    """One at a time, so that the times are those of a lone query."""
-    contenders = trial.contenders(has_index=library is not None)
-    for contender in contenders:
-        check_request(trial.settings(contender), has_index=library is not None)
-    is_warm = False
+@dataclass(frozen=True)
+class Case:
+    """A photo made into a test."""
+
+    photo: Photo
+    small: Image
+    truth: Bytes
+    copies: set[str]
+    """The ids of its own copies in the library, which would give the answer away."""
+
+    @property
+    def seed(self) -> int:
+        return int(self.photo.id, 16)
+
+    def allows(self, match: Match) -> bool:
+        return match.photo.id not in self.copies
+
+
+def make_cases(
+    photos: Iterable[Photo], trial: Trial, library: Library | None, failed: list[Failed]
+) -> Iterator[Case]:
+    """Those that cannot be used are added to `failed`."""
     for photo in photos:
         try:
             data = read_photo(photo)
             small, truth = metrics.make_test_pair(
                 decode(data).rgb(), trial.scale, thumbnail=trial.thumbnail
             )
-            photo.id = content_id(data)
-            copies = _copies(photo, truth, library) if library and not trial.keep_copies else set()
-            if not is_warm:  # upside down, so that only compiling and loading are spared
-                for contender in contenders:
-                    enlarge(Image(small.colour[::-1].copy()), trial.settings(contender), library)
-                is_warm = True
-            attempts = {}
-            for contender in contenders:
-                seed = int(photo.id, 16) if contender == "texture-random" else None
-                enlarged = enlarge(
-                    small,
-                    trial.settings(contender),
-                    None if contender == "prior" else library,
-                    exclude=copies,
-                    random_seed=seed,
-                )
-                result = enlarged.image.rgb()
-                attempts[contender] = Attempt(
-                    result, metrics.score(result, truth, small), enlarged.notes
-                )
-            yield Scored(photo, small, truth, attempts)
+            trial.settings("bicubic").output_size(small.size)
         except ImageError as error:
-            yield Failed(photo, str(error))
+            failed.append(Failed(photo, str(error)))
+            continue
+        photo.id, copies = content_id(data), set()
+        if library and not trial.keep_copies:
+            copies = {
+                photo.id,
+                *(m.photo.id for m in library.same_place(truth).found if m.same_photo),
+            }
+        yield Case(photo, small, truth, copies)
 
 
-def _copies(photo: Photo, truth: Bytes, library: Library) -> set[str]:
-    """The photo's own copies in the library, which would give the answer away."""
-    return {photo.id, *(m.photo.id for m in library.same_place(truth).found if m.same_photo)}
+def attempt(case: Case, contender: Contender, trial: Trial, library: Library | None) -> Attempt:
+    enlarged = enlarge(
+        case.small,
+        trial.settings(contender),
+        None if contender == "prior" else library,
+        exclude=case.copies,
+        random_seed=case.seed if contender == "texture-random" else None,
+    )
+    result = enlarged.image.rgb()
+    return Attempt(result, metrics.score(result, case.truth, case.small), enlarged.notes)
+
+
+def score_cases(cases: Iterable[Case], trial: Trial, library: Library | None) -> Iterator[Scored]:
+    """One at a time, so that the times are those of a lone query."""
+    contenders = trial.contenders(has_index=library is not None)
+    for number, case in enumerate(cases):
+        for contender in contenders if number == 0 else ():
+            # A mirror image warms up the code, but none of the caches for this photo.
+            attempt(
+                replace(case, small=Image(case.small.colour[::-1].copy())),
+                contender,
+                trial,
+                library,
+            )
+        yield Scored(
+            case.photo,
+            case.small,
+            case.truth,
+            {c: attempt(case, c, trial, library) for c in contenders},
+        )
 
 
 @dataclass(frozen=True)

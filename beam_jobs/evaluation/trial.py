@@ -5,7 +5,10 @@ from typing import Literal, cast
 
 from beam_jobs.query.settings import Method, Settings
 
-Contender = Literal["bicubic", "prior", "restore", "texture", "texture-random"]
+Study = Literal["patches", "texture", "self"]
+Contender = Literal[
+    "bicubic", "prior", "restore", "texture", "texture-random", "self", "self-paper"
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +33,7 @@ class Trial:
     method: tuple[Contender, ...] = ()
     scale: int = 4
     thumbnail: bool = False
-    detail: float = Settings.detail
+    detail: float | None = None
     keep_copies: bool = False
 
     def contenders(self, *, has_index: bool) -> tuple[Contender, ...]:
@@ -40,7 +43,8 @@ class Trial:
         return tuple(dict.fromkeys(self.method)) or default
 
     def settings(self, contender: Contender) -> Settings:
-        method = cast(
-            Method, {"prior": "restore", "texture-random": "texture"}.get(contender, contender)
+        method = cast(Method, "restore" if contender == "prior" else contender.partition("-")[0])
+        detail = self.detail if method == "texture" else None
+        return Settings(
+            method=method, scale=self.scale, detail=detail, paper=contender == "self-paper"
         )
-        return Settings(method=method, scale=self.scale, detail=self.detail)

@@ -1,5 +1,6 @@
 """The batch enlarging job."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from beam_jobs.jobs import libraries
 from beam_jobs.jobs.launcher import Launcher
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.query.enlarge import check_request
-from beam_jobs.query.exhibit import make_exhibit
+from beam_jobs.query.exhibit import MOST_SHOWN, make_exhibit
 from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.results import ResultWriter, looks_like_result, without_paths
 from beam_jobs.query.settings import Settings
@@ -74,6 +75,7 @@ class _Upscale(beam.DoFn):
     def setup(self) -> None:
         limit_library_threads()
         self._writer: ResultWriter | None = None
+        self._count = itertools.count()
 
     def process(self, photo: Photo) -> Iterator[Outcome]:
         return self.launcher.attempt(self._upscale, photo)
@@ -90,7 +92,11 @@ class _Upscale(beam.DoFn):
             )
         try:
             stored = self._writer.upscale(read_photo(photo), photo.path, self.settings)
-            exhibit = make_exhibit(stored.enlargement, stored.record) if self.exhibits else None
+            exhibit = (
+                make_exhibit(stored.enlargement, stored.record)
+                if self.exhibits and next(self._count) < MOST_SHOWN
+                else None
+            )
             outcome = Outcome(
                 status="ok", output=stored.output, warnings=stored.record.warnings, exhibit=exhibit
             )

@@ -25,10 +25,10 @@ def write_page(template: str, location: files.Location, **values: object) -> Non
 
 
 def inline(picture: Bytes | bytes) -> str:
-    """A data URL for RGB pixels or a JPEG file. Small pictures are kept exactly."""
+    """A data URL for RGB or RGBA pixels, or a JPEG file. Up to 2 megapixels are kept exactly."""
     if isinstance(picture, bytes):
         return f"data:image/jpeg;base64,{base64.b64encode(picture).decode()}"
     image, file = PIL.Image.fromarray(picture), io.BytesIO()
     image.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
-    image.save(file, "WEBP", lossless=picture.size < 400_000, quality=92, method=1)
+    image.save(file, "WEBP", lossless=image.width * image.height <= 2_000_000, quality=92, method=0)
     return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"

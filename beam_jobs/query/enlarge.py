@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from beam_jobs.library.matches import Match, Matches
 from beam_jobs.library.search import Library
@@ -11,11 +11,13 @@ from beam_jobs.query.enlargement import Enlargement, Notes
 from beam_jobs.query.restore import NAMED_REFERENCES, NamedPhoto, enlarge_with_references
 from beam_jobs.query.settings import Settings
 from beam_jobs.query.texture import enlarge_with_texture
+from sr_engine.arrays import Floats, Size
 from sr_engine.errors import UsageError
 from sr_engine.imaging.artefacts import shows_jpeg_blocks
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
 from sr_engine.methods.bicubic import bicubic
+from sr_engine.methods.self_similarity.synthesis import enlarge_from_self
 
 _LENDER_RATIO = 1.2
 _LARGE_RESULT = 6_000_000
@@ -41,34 +43,63 @@ def enlarge(
     if image.frames > 1:
         notes.warnings.append(f"only the first of {image.frames} frames was enlarged")
 
-    if not image.lossy and shows_jpeg_blocks(luma(image.levels())):
-        image = replace(image, lossy=True)
-
-    def is_allowed(match: Match) -> bool:
-        return match.photo.id not in exclude
-
-    def has_texture(match: Match) -> bool:
-        return is_allowed(match) and max(match.scene.size) >= _LENDER_RATIO * max(image.size)
-
+    request = _Request(image, size, settings, library, references, exclude, random_seed, notes)
     with _large_turn if size[0] * size[1] > _LARGE_RESULT else nullcontext(), notes.timing("total"):
-        if settings.method == "restore":
-            with notes.timing("matching"):
-                views = library.same_place(image.rgb(), keep=is_allowed) if library else Matches()
-            large = image.with_levels(
-                enlarge_with_references(image, size, references, views, notes)
-            )
-        elif settings.method == "texture" and library:
-            with notes.timing("matching"):
-                if random_seed is None:
-                    scenes = library.nearest(image.rgb(), keep=has_texture)
-                else:
-                    scenes = library.random(random_seed, keep=has_texture)
-            large = image.with_levels(
-                enlarge_with_texture(image, size, settings.detail, library, scenes, notes)
-            )
-        else:
-            large = bicubic(image, size)
+        large = bicubic(image, size) if settings.method == "bicubic" else request.run()
     return Enlargement(large.marked_as_result(), notes)
+
+
+@dataclass
+class _Request:
+    image: Image
+    size: Size
+    settings: Settings
+    library: Library | None
+    references: Sequence[NamedPhoto]
+    exclude: Collection[str]
+    random_seed: int | None
+    notes: Notes
+
+    def run(self) -> Image:
+        if not self.image.lossy and shows_jpeg_blocks(luma(self.image.levels())):
+            self.image = replace(self.image, lossy=True)
+        method = {"restore": self._restore, "texture": self._texture, "self": self._self}[
+            self.settings.method
+        ]
+        return self.image.with_levels(method())
+
+    def _restore(self) -> Floats:
+        with self.notes.timing("matching"):
+            views = (
+                self.library.same_place(self.image.rgb(), keep=self._is_allowed)
+                if self.library
+                else Matches()
+            )
+        return enlarge_with_references(self.image, self.size, self.references, views, self.notes)
+
+    def _texture(self) -> Floats:
+        assert self.library and self.settings.detail is not None
+        with self.notes.timing("matching"):
+            if self.random_seed is None:
+                scenes = self.library.nearest(self.image.rgb(), keep=self._has_texture)
+            else:
+                scenes = self.library.random(self.random_seed, keep=self._has_texture)
+        return enlarge_with_texture(
+            self.image, self.size, self.settings.detail, self.library, scenes, self.notes
+        )
+
+    def _self(self) -> Floats:
+        return enlarge_from_self(
+            self.image.levels(), self.size, self.settings.recipe(), lossy=self.image.lossy
+        )
+
+    def _is_allowed(self, match: Match) -> bool:
+        return match.photo.id not in self.exclude
+
+    def _has_texture(self, match: Match) -> bool:
+        return self._is_allowed(match) and max(match.scene.size) >= _LENDER_RATIO * max(
+            self.image.size
+        )
 
 
 def check_request(settings: Settings, *, has_index: bool, references: int = 0) -> None:

@@ -19,6 +19,7 @@ COLOURS = (
     (213, 94, 0),
     (204, 121, 167),
 )
+MOST_SHOWN = 50
 _SOURCE_SIDE, _MAP_SIDE = 240, 480
 
 

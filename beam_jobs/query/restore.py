@@ -1,31 +1,33 @@
 """Gathering the references that the restore method needs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
 
-from beam_jobs.library.matches import Match, Matches
+from beam_jobs.library.matches import Matches
 from beam_jobs.query.enlargement import Notes
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id, photo_file, read_photo
 from schemas.index_pb2 import Credit, Photo
-from sr_engine.arrays import Floats, Size
+from sr_engine.arrays import Floats, Size, to_bytes
 from sr_engine.compute import in_parallel
 from sr_engine.errors import ImageError, UsageError
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.image import Image
+from sr_engine.imaging.resample import scaled
 from sr_engine.matching.registration import zoom
 from sr_engine.matching.verification import Overlap, Probe
 from sr_engine.methods.restore.restore import restore
-from sr_engine.methods.restore.selection import is_sharper, locate
+from sr_engine.methods.restore.selection import Landmarks, is_sharper
 from sr_engine.methods.restore.views import Reference
 
 LIBRARY_REFERENCES, NAMED_REFERENCES = 4, 8
-_LOCATING_SIDE = 1100
+_WHOLE = 0.95
 
 _Loaded = tuple[Photo, Reference]
 
@@ -36,31 +38,47 @@ class NamedPhoto:
 
     photo: Photo
     data: bytes
+    size: Size
+    landmarks: Landmarks
 
     @classmethod
     def read(cls, location: files.Location) -> Self:
         photo = photo_file(location)
         try:
             data = read_photo(photo)
-            metadata = decode(data, long_side=1).metadata
+            image = decode(data, long_side=Landmarks.LONG_SIDE)
         except ImageError as error:
             raise UsageError(f"the reference {location}: {error}") from None
-        if metadata.is_result:
+        if image.metadata.is_result:
             raise UsageError(
                 f"the reference {location} is a scenesr result, so it has no true detail"
             )
-        author, rights = metadata.author_and_rights()
+        author, rights = image.metadata.author_and_rights()
         photo.MergeFrom(Photo(id=content_id(data), credit=Credit(author=author, license=rights)))
-        return cls(photo, data)
+        return cls(photo, data, scaled(image.size, image.reduction), Landmarks(image.rgb()))
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    photo: Photo
+    size: Size
+    overlap: Overlap
+    decode: Callable[..., Image]
+    is_named: bool
 
 
 def enlarge_with_references(
     image: Image, size: Size, named: Sequence[NamedPhoto], verified: Matches, notes: Notes
 ) -> Floats:
+    with notes.timing("matching"):
+        candidates = {
+            m.photo.id: _Candidate(m.photo, m.scene.size, m.overlap, m.load, False)
+            for m in verified.found
+            if m.overlap
+        }
+        candidates |= {c.photo.id: c for c in _locate(image, named, notes)}
     with notes.timing("loading"):
-        lenders = _from_names(image, size, named, notes) if named else []
-        verified.found = [m for m in verified.found if all(m.photo.id != n.photo.id for n in named)]
-        lenders += _from_library(image, size, verified)
+        lenders = _choose(image, size, list(candidates.values()), verified)
         notes.warnings += verified.warnings
     with notes.timing("engine"):
         restored = restore(image.levels(), size, [r for _, r in lenders], lossy=image.lossy)
@@ -70,60 +88,58 @@ def enlarge_with_references(
     return restored.levels
 
 
-def _from_names(
-    image: Image, size: Size, named: Sequence[NamedPhoto], notes: Notes
-) -> list[_Loaded]:
-    lenders, probe = [], Probe(luma(image.rgb()))
+def _locate(image: Image, named: Sequence[NamedPhoto], notes: Notes) -> Iterator[_Candidate]:
+    probe = cache(lambda: Probe(luma(image.rgb())))
     for one in named:
-        overlap = locate(probe, decode(one.data, long_side=_LOCATING_SIDE).rgb())
-        if overlap is None:
-            notes.warnings.append(
-                f"the reference {one.photo.path} could not be aligned, and may add little"
-            )
-            overlap = Overlap(np.eye(3), 0, same_photo=False)
-        reference = _reference(
-            decode(one.data, long_side=_side_needed(overlap, size)), overlap, image
-        )
-        if is_sharper(reference, image.size):
-            lenders.append((one.photo, reference))
+        if overlap := one.landmarks.locate(probe()):
+            yield _Candidate(one.photo, one.size, overlap, partial(decode, one.data), True)
         else:
-            notes.warnings.append(f"the reference {one.photo.path} is no sharper than the input")
-    return lenders
+            notes.warnings.append(
+                f"the reference {one.photo.path} was not used: no common view was found"
+            )
 
 
-def _from_library(image: Image, size: Size, verified: Matches) -> list[_Loaded]:
+def _choose(
+    image: Image, size: Size, candidates: list[_Candidate], verified: Matches
+) -> list[_Loaded]:
+    """A whole original if there is one; else every named photo and the library's best few."""
     scale = size[1] / image.size[1]
 
-    def promise(match: Match) -> float:
-        """How much of the input it covers, at how much of the resolution wanted."""
-        assert match.overlap
-        resolution = min(zoom(match.overlap.homography, match.scene.size, image.size) / scale, 1)
-        return match.overlap.area * resolution * (1 + match.same_photo)
+    def promise(candidate: _Candidate) -> float:
+        """How much of the input it covers, times how much of the resolution wanted."""
+        return candidate.overlap.area * min(
+            zoom(candidate.overlap.homography, candidate.size, image.size) / scale, 1
+        )
 
-    def load(match: Match) -> _Loaded | None:
-        assert match.overlap
+    def load(candidate: _Candidate) -> _Loaded | None:
+        homography = candidate.overlap.homography
         try:
-            photo = match.load(long_side=_side_needed(match.overlap, size))
+            photo = candidate.decode(
+                long_side=math.ceil(max(size) / math.sqrt(np.linalg.det(homography)))
+            )
         except ImageError as error:
-            verified.skip(match.photo, error)
+            verified.skip(candidate.photo, error)
             return None
-        reference = _reference(photo, match.overlap, image)
-        return (match.photo, reference) if is_sharper(reference, image.size) else None
+        rgb = photo.rgb(image.profile)
+        if image.colour.ndim == 2:  # or its colours would look like changes in the scene
+            rgb = to_bytes(luma(rgb))[..., None].repeat(3, axis=2)
+        if is_sharper(
+            reference := Reference(rgb, homography, candidate.overlap.same_photo), image.size
+        ):
+            return candidate.photo, reference
+        if candidate.is_named:
+            verified.warnings.append(
+                f"the reference {candidate.photo.path} is no sharper than the input"
+            )
+        return None
 
-    waiting = sorted(verified.found, key=promise, reverse=True)
-    # Beside a whole original of full resolution, other views could only do harm.
-    if waiting and promise(waiting[0]) > 1.9 and (original := load(waiting.pop(0))):
-        return [original]
-    lenders: list[_Loaded] = []
-    while waiting and (room := LIBRARY_REFERENCES - len(lenders)):
-        lenders += filter(None, in_parallel(load, waiting[:room]))
+    candidates.sort(key=lambda c: (c.overlap.same_photo, promise(c)), reverse=True)
+    while candidates and candidates[0].overlap.same_photo and promise(candidates[0]) > _WHOLE:
+        if original := load(candidates.pop(0)):
+            return [original]  # beside it, other views could only do harm
+    named = list(filter(None, in_parallel(load, [c for c in candidates if c.is_named])))
+    waiting, found = [c for c in candidates if not c.is_named], list[_Loaded]()
+    while waiting and (room := LIBRARY_REFERENCES - len(found)):
+        found += filter(None, in_parallel(load, waiting[:room]))
         del waiting[:room]
-    return lenders
-
-
-def _side_needed(overlap: Overlap, size: Size) -> int:
-    return math.ceil(max(size) / math.sqrt(np.linalg.det(overlap.homography)))
-
-
-def _reference(photo: Image, overlap: Overlap, image: Image) -> Reference:
-    return Reference(photo.rgb(image.profile), overlap.homography, overlap.same_photo)
+    return named + found

@@ -1,14 +1,16 @@
 """What can be asked for. This module is light enough for the command line's help."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from sr_engine.errors import ImageError, UsageError
 from sr_engine.limits import MAX_INPUT_PIXELS, MAX_OUTPUT_PIXELS
+from sr_engine.methods.self_similarity.recipe import PAPER, Inference, Recipe
 
-Method = Literal["restore", "texture", "bicubic"]
+Method = Literal["restore", "texture", "self", "bicubic"]
 METHODS: tuple[Method, ...] = get_args(Method)
 MAX_SCALE = 8
+_ONLY_FOR = {"detail": "texture", "paper": "self", "inference": "self", "kernel_regression": "self"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,20 +20,29 @@ class Settings:
     Parameters
     ----------
     method
-        restore takes true detail from photos of the same place, and texture takes plausible
-        detail from similar scenes.
+        restore takes true detail from photos of the same place, texture takes plausible
+        detail from similar scenes, and self needs only the input.
     scale
         How many times larger, above 1 and up to 8. The default is 4.
     width
         The result's width in pixels, in place of a scale.
     detail
-        How much texture the texture method adds, from 0 to 1.
+        How much texture the texture method adds, from 0 to 1. The default is 0.5.
+    paper
+        Run the self method exactly as published, without the improvements.
+    inference
+        How the self method solves its random field. The default is consensus.
+    kernel_regression
+        End the self method with steering kernel regression, which smooths along edges.
     """
 
     method: Method = "restore"
     scale: float | None = None
     width: int | None = None
-    detail: float = 0.5
+    detail: float | None = None
+    paper: bool = False
+    inference: Inference | None = None
+    kernel_regression: bool = False
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -44,7 +55,20 @@ class Settings:
             raise UsageError(
                 f"the scale must be above 1 and at most {MAX_SCALE}, not {self.scale:g}"
             )
-        if not 0 <= self.detail <= 1:
+        for name, method in _ONLY_FOR.items():
+            if (
+                self.method != method
+                and getattr(self, name) is not None
+                and getattr(self, name) is not False
+            ):
+                raise UsageError(
+                    f"{name} is a setting of the {method} method, not of {self.method}"
+                )
+        if self.inference not in (None, *get_args(Inference)):
+            raise UsageError(f"inference must be one of {', '.join(get_args(Inference))}")
+        if self.method == "texture" and self.detail is None:
+            object.__setattr__(self, "detail", 0.5)
+        if self.detail is not None and not 0 <= self.detail <= 1:
             raise UsageError(f"detail must be from 0 to 1, not {self.detail:g}")
 
     def output_size(self, size: tuple[int, int]) -> tuple[int, int]:
@@ -64,6 +88,14 @@ class Settings:
                 f"a {width} x {height} result would pass the limit of {limit} megapixels"
             )
         return height, width
+
+    def recipe(self) -> Recipe:
+        start = PAPER if self.paper else Recipe()
+        return replace(
+            start,
+            inference=self.inference or start.inference,
+            kernel_regression=self.kernel_regression,
+        )
 
     def label(self) -> str:
         return f"{self.method}-w{self.width}" if self.width else f"{self.method}-x{self.scale:g}"

@@ -110,3 +110,26 @@ def test_the_report_works_in_a_browser(page, small_file, tmp_path):
         views.add(frame.screenshot())
     frame.drag_to(frame, target_position={"x": 20, "y": 20})
     assert len(views | {frame.screenshot()}) == 4
+
+
+def test_named_photos_count_once_and_only_if_they_share_a_view(upscale, small_file):
+    flags = [
+        flag for path in (RIGHT, RIGHT, BUNDLED / "coffee.png") for flag in ("--reference", path)
+    ]
+    record = upscale(small_file, *flags)
+    assert [source["path"] for source in record["sources"]] == [RIGHT.name]
+    assert "coffee.png was not used" in record["warnings"][0]
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_named_original_is_used_alone_and_everywhere(upscale, shared_index, tmp_path, mode):
+    small = PIL.Image.fromarray(shrink(photo("motorcycle_left.png"), 4)).convert(mode)
+    path = (
+        save(np.array(small), tmp_path / "small.webp", quality=75)
+        if mode == "RGB"
+        else save(np.array(small), tmp_path / "small.png")
+    )
+    [source] = upscale(
+        path, "--index", shared_index, "--reference", BUNDLED / "motorcycle_left.png"
+    )["sources"]
+    assert source["same_photo"] and source["share"] > 0.9

@@ -60,7 +60,8 @@ def correspond(small: Floats, view: Floats, inside: Mask, scale: int, *, rigid: 
     # Indexed by a window's top left; its middle must be inside, and all of it on the canvas.
     allowed = np.zeros_like(inside)
     covered = cv2.erode(inside.astype(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0)) > 0
-    allowed[1 : -WINDOW - 1, 1 : -WINDOW - 1] = covered[4:-6, 4:-6]
+    middle = np.s_[WINDOW // 2 : -WINDOW // 2 - 2]
+    allowed[1 : -WINDOW - 1, 1 : -WINDOW - 1] = covered[middle, middle]
     bell = np.exp(-0.5 * ((np.arange(WINDOW) - (WINDOW - 1) / 2) / _WINDOW_SIGMA) ** 2)
     weights = (np.outer(bell, bell) / bell.sum() ** 2).astype(np.float32).ravel()
     windows = _windows(small)

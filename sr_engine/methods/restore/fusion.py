@@ -12,7 +12,7 @@ import numpy as np
 from sr_engine import assets
 from sr_engine.arrays import Floats, Mask, size_of, to_bytes
 from sr_engine.imaging.colour import luma
-from sr_engine.imaging.resample import resize, scaled
+from sr_engine.imaging.resample import blur, resize, scaled
 from sr_engine.methods.prior import prior
 from sr_engine.methods.restore.proposal import Proposal
 
@@ -67,17 +67,20 @@ def split(small: Floats, base: Floats, proposal: Proposal, *, lossy: bool) -> La
         grey,
         [new, disagreement],
         np.stack(features).astype(np.float32),
-        proposal.reached * ~_changed(cleaned, shrunk),
+        proposal.reached * ~_changed(cleaned, shrunk, lossy),
     )
 
 
-def _changed(ours: Floats, theirs: Floats) -> Mask:
+def _changed(ours: Floats, theirs: Floats, lossy: bool) -> Mask:
     """Where the proposal misses the input by far more than it does nearby, or than an edge explains.
 
     The network learns this too, but only as a matter of odds. Carrying over what is no longer there
     is worse than a missed gain, so it is also a rule.
     """
-    miss = np.abs(ours - theirs).max(axis=2)
+    difference = ours - theirs
+    colour = np.abs(blur(difference - luma(difference)[..., None], 1)).max(axis=2)
+    # Compression halves the resolution of colour and bleeds it, so there it proves much less.
+    miss = np.maximum(np.abs(luma(difference)), colour * (0.25 if lossy else 1))
     typical = cv2.medianBlur(to_bytes(4 * miss), 15) / np.float32(4)
     contrast = cv2.morphologyEx(luma(ours), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     outliers = (miss > 3.5 + 0.12 * contrast + 3 * typical).astype(np.uint8)

@@ -46,6 +46,8 @@ def restore(
             layers = fusion.split(small[window], large[tile.padded(scale)], proposal, lossy=lossy)
             weights = fusion.weigh(layers) * tile.feather()
             added[tile.padded(scale)] += fusion.combine(layers, weights)
-            shares[:, *window] += proposal.shares * np.minimum(weights[0], tile.feather())
+            shares[:, *window] += proposal.shares * np.minimum(
+                weights[:2].mean(axis=0), tile.feather()
+            )
     large += added
     return Restored(large if size_of(large) == size else resize(large, size, "lanczos"), shares)

@@ -1,5 +1,7 @@
 """Whether a photo can serve as a reference, and where it lies when no index has said."""
 
+from functools import cache
+
 import cv2
 
 from sr_engine.arrays import Bytes, Size, size_of
@@ -13,19 +15,26 @@ from sr_engine.methods.restore.views import Reference
 _LEAST_ZOOM = 1.15
 # The octave beyond the input's reach, over the octave before. Interpolation stays under this.
 _LEAST_FINE_DETAIL = 0.42
-# Sizes at which to look for keypoints, for a photo that shows about as much, far more, or far less.
-_SEARCH_SIDES = (200, 480, 1100, 90)
 
 
-def locate(probe: Probe, rgb: Bytes) -> Overlap | None:
-    """Find the query in a photo, whatever their relative scale and rotation."""
-    grey = luma(
-        resize(rgb, with_long_side(size_of(rgb), min(max(size_of(rgb)), max(_SEARCH_SIDES))))
-    )
-    found = (
-        probe.verify(find_keypoints(grey, side, 4 * side), lambda: grey) for side in _SEARCH_SIDES
-    )
-    return probe.as_copy(grey) or next(filter(None, found), None)
+class Landmarks:
+    """A photo's keypoints at the sizes that suit a query that shows as much, far less, or far more."""
+
+    LONG_SIDE = 1100
+
+    def __init__(self, rgb: Bytes) -> None:
+        grey = self._grey = luma(
+            resize(rgb, with_long_side(size_of(rgb), min(max(size_of(rgb)), self.LONG_SIDE)))
+        )
+        self._keypoints = cache(lambda side: find_keypoints(grey, side, 4 * side))
+
+    def locate(self, probe: Probe) -> Overlap | None:
+        """Find the query in the photo, whatever their relative scale and rotation."""
+        found = (
+            probe.verify(self._keypoints(side), lambda: self._grey)
+            for side in (200, 480, self.LONG_SIDE, 90)
+        )
+        return probe.as_copy(self._grey) or next(filter(None, found), None)
 
 
 def is_sharper(reference: Reference, size: Size) -> bool:

@@ -14,7 +14,7 @@ from sr_engine.methods.prior import prior
 from sr_engine.methods.restore import restore as restore_module
 from sr_engine.methods.restore.correspond import MARGIN, correspond
 from sr_engine.methods.restore.restore import restore
-from sr_engine.methods.restore.selection import is_sharper, locate
+from sr_engine.methods.restore.selection import Landmarks, is_sharper
 from sr_engine.methods.restore.views import Reference
 from tests.photos import photo, shrink
 
@@ -22,7 +22,7 @@ LEFT, RIGHT = photo("motorcycle_left.png"), photo("motorcycle_right.png")
 
 
 def located(small, rgb):
-    overlap = locate(Probe(luma(small.rgb())), rgb)
+    overlap = Landmarks(rgb).locate(Probe(luma(small.rgb())))
     return Reference(rgb, overlap.homography, overlap.same_photo)
 
 
@@ -135,7 +135,7 @@ def test_nothing_carries_over_where_the_scene_changed(change, width, thumbnail):
     ]
     alone, helped = (np.mean([e[y : y + side, x : x + side] for y, x in SPOTS]) for e in errors)
     assert errors[1].mean() < 0.7 * errors[0].mean()
-    # Equal to within 0.05 dB. Under 4 pixels the input may not show the change, so only gross harm is ruled out.
+    # Equal to within 0.05 dB. A narrower change may not show in the input, so only gross harm is out.
     assert helped <= alone * (1.01 if width >= 4 else 2)
 
 

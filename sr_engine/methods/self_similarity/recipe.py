@@ -1,0 +1,27 @@
+"""The method's settings."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Inference = Literal["consensus", "belief-propagation", "best-match"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    inference: Inference = "consensus"
+    normalise: bool = True
+    """Compare patches whatever their mean, contrast, and flip or rotation."""
+    blend: bool = True
+    """Mix candidates by belief under a Hann window, where the paper averages the likeliest."""
+    doublings: bool = True
+    """Enlarge twofold again and again, where the paper takes one step."""
+    slack: float = 3
+    """How much further than the true ones, as a share, the neighbours found may be."""
+    back_projection: bool = True
+    kernel_regression: bool = False
+    # Of equations 1 and 2, for errors taken per pixel. The paper gives no values.
+    sigma_r: float = 10
+    sigma_n: float = 20
+
+
+PAPER = Recipe(normalise=False, blend=False, doublings=False, slack=0)
