@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint schemas
+.PHONY: demo test lint flink-test schemas
 
 demo: .venv/installed
 	$(BIN)/scenesr demo
@@ -14,6 +14,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Takes Java and Maven, and some minutes.
+flink-test: .venv/installed-dev
+	mvn -B -q -f deploy/flink/pom.xml dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/.venv/flink
+	SCENESR_TEST_FLINK=$(CURDIR)/.venv/flink $(BIN)/pytest tests/deploy/test_flink.py
 
 # This protoc is old enough for the protobuf that Beam's cloud extras resolve.
 schemas:

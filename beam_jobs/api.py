@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from beam_jobs.crawl.options import FlickrSearch, Rules
@@ -13,6 +14,7 @@ from beam_jobs.evaluation.findings import Findings
 from beam_jobs.evaluation.trial import Study, Trial
 from beam_jobs.jobs.launcher import Watcher, launching
 from beam_jobs.library.catalog import current_catalog
+from beam_jobs.library.folder import IndexFolder
 from beam_jobs.library.matches import Matches
 from beam_jobs.library.search import TOP_SCENES, Library
 from beam_jobs.library.upkeep import load, remove, status
@@ -102,18 +104,19 @@ def crawl(
 ) -> CrawlSummary:
     """Download the photos of a list of URLs or a Flickr search, with a manifest of their credits."""
     from beam_jobs.crawl.flickr import check_search
-    from beam_jobs.jobs import runner
+    from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.crawl import CrawlPhotos
 
     if isinstance(source, FlickrSearch):
         check_search(source)
     start = source if isinstance(source, FlickrSearch) else uri_of(photo_file(source))
+    placement.check_placement(options, [start if isinstance(start, str) else start.endpoint, into])
     summaries: list[CrawlSummary] = []
     with launching(watcher, summaries.append) as launcher:
         job = CrawlPhotos(
             into,
             rules,
-            lanes=CORES if runner.is_local(options) else _CLUSTER_LANES,
+            lanes=CORES if placement.is_local(options) else _CLUSTER_LANES,
             launcher=launcher,
         )
         runner.run(
@@ -133,10 +136,11 @@ def index(
     watcher: Watcher | None = None,
 ) -> Indexed:
     """Bring an index up to date with files, folders or globs, creating it if need be."""
-    from beam_jobs.jobs import runner
+    from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.index import IndexPhotos
 
     sources = _sources(photos)
+    placement.check_placement(options, [*sources, index, qdrant or _server_of(index)])
     summaries: list[IndexSummary] = []
     with launching(watcher, summaries.append) as launcher:
         job = IndexPhotos(
@@ -172,16 +176,17 @@ def upscale(
     on_outcome: Callable[[Outcome], None] = lambda _: None,
 ) -> list[Outcome]:
     """Enlarge files, folders or globs into `out`. A file that fails stops no other."""
-    from beam_jobs.jobs import runner
+    from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.upscale import UpscalePhotos
 
-    outcomes = []
+    sources, outcomes = _sources(inputs), dict[str, Outcome]()
+    placement.check_placement(options, chain(sources, [out], references, _needed_by(index)))
     if report is not None:
         files.require_page_place(report)
 
     def receive(outcome: Outcome) -> None:
-        outcomes.append(outcome)
-        on_outcome(outcome)
+        if outcomes.setdefault(outcome.input, outcome) is outcome:  # a cluster may retry
+            on_outcome(outcome)
 
     with launching(watcher, receive) as launcher:
         job = UpscalePhotos(
@@ -192,13 +197,11 @@ def upscale(
             exhibits=report is not None,
             launcher=launcher,
         )
-        runner.run(
-            job, _sources(inputs), Outcome, launcher, scratch=files.absolute(out), options=options
-        )
-    outcomes.sort(key=lambda outcome: outcome.input)
+        runner.run(job, sources, Outcome, launcher, scratch=files.absolute(out), options=options)
+    ordered = [outcomes[uri] for uri in sorted(outcomes)]
     if report is not None:
-        write_report(outcomes, report)
-    return outcomes
+        write_report(ordered, report)
+    return ordered
 
 
 def serve(
@@ -214,13 +217,14 @@ def serve(
     options: "PipelineOptions | None" = None,
 ) -> dict[str, int]:
     """Answer queries until `stop` is set. Returns how many were ok, failed and so on."""
-    from beam_jobs.jobs import runner
+    from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.serve import ServeQueries
 
+    placement.check_placement(options, chain([out, inbox], input_roots, _needed_by(index)))
     queue = open_queue(subscription, results_topic, inbox, out)
     if (lanes := CORES if lanes is None else lanes) < 1:
         raise UsageError("there must be at least one lane")
-    is_remote = not runner.is_local(options)
+    is_remote = not placement.is_local(options)
     with launching(None, stop=stop) as launcher:
         job = ServeQueries(
             queue,
@@ -232,7 +236,9 @@ def serve(
             launcher=launcher,
         )
         return runner.run_endless(
-            job, runner.new_pipeline(options, workers=lanes, streaming=is_remote)
+            job,
+            runner.new_pipeline(options, workers=lanes, streaming=is_remote),
+            launcher.stopping(),
         )
 
 
@@ -341,6 +347,18 @@ def _cases(
                 progress.advance()
 
         yield scoring.make_cases(counted(), trial, library, failed), library
+
+
+def _server_of(index: Location) -> str:
+    return IndexFolder.open(index).manifest.qdrant if IndexFolder.exists(index) else ""
+
+
+def _needed_by(index: Location | None) -> Iterator[Location]:
+    """What a worker has to reach to use an index: itself, its server, and its photos."""
+    if index is not None:
+        yield from (index, _server_of(index))
+        with current_catalog(IndexFolder.open(index)) as catalog:
+            yield from catalog.roots()
 
 
 def _sources(given: Sources) -> Sequence[str]:

@@ -26,8 +26,8 @@ def free_port() -> int:
 
 
 @tenacity.retry(wait=tenacity.wait_fixed(0.1), stop=tenacity.stop_after_delay(120), reraise=True)
-def wait_for_port(port: int) -> None:
-    socket.create_connection(("127.0.0.1", port)).close()
+def wait_for_port(port: int, address: str = "127.0.0.1") -> None:
+    socket.create_connection((address, port)).close()
 
 
 @contextmanager

@@ -2,8 +2,10 @@
 
 from typing import NoReturn
 
+from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
 
+from beam_jobs.jobs.placement import ScenesrOptions
 from sr_engine.errors import UsageError
 
 
@@ -16,7 +18,9 @@ def split_beam_flags(arguments: list[str]) -> tuple[PipelineOptions, list[str]]:
     changed = {
         name: value for name, value in vars(given).items() if value != parser.get_default(name)
     }
-    return PipelineOptions([], **changed), rest
+    options = ScenesrOptions([], **changed)
+    FileSystems.set_options(options)  # for flags such as --s3_endpoint_url
+    return options, rest
 
 
 class _Parser(_BeamArgumentParser):

@@ -45,7 +45,7 @@ class IndexPhotos(beam.PTransform):
         self._launcher = launcher
 
     def expand(self, sources: beam.PCollection) -> beam.PCollection:
-        # One straight line, with the count of unchanged files passed along it, suits every runner.
+        # One straight line, with the count of listed files passed along it, suits every runner.
         return (
             sources
             | "Gather sources" >> beam.combiners.ToList()
@@ -63,8 +63,8 @@ def _list(sources: list[str], update: Update, launcher: Launcher) -> Iterator[Si
         yield item
 
 
-def _finish(unchanged: int, update: Update, launcher: Launcher) -> Iterator[IndexSummary]:
-    return launcher.attempt(lambda: [update.finish(unchanged)])
+def _finish(listed: int, update: Update, launcher: Launcher) -> Iterator[IndexSummary]:
+    return launcher.attempt(lambda: [update.finish(listed)])
 
 
 class _Describe(beam.DoFn):

@@ -1,14 +1,20 @@
 """Running a transform to its end, and getting its outputs back from wherever they were made."""
 
+import threading
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.runner import PipelineState
 from google.protobuf.message import Message
 
 from beam_jobs.jobs.launcher import Launcher
+from beam_jobs.jobs.placement import given, is_local
 from beam_jobs.storage import files
+from beam_jobs.storage.photos import content_id
 from sr_engine.compute import CORES
 from sr_engine.errors import UsageError
 
@@ -34,12 +40,20 @@ def run(
     for uri in (files.join(mailbox, name) for name in files.names(mailbox)):
         launcher.deliver(output_type.FromString(files.read(uri)))
         files.delete(uri)
+    with suppress(OSError):
+        Path(mailbox).rmdir()
 
 
-def run_endless(transform: beam.PTransform, pipeline: beam.Pipeline) -> dict[str, int]:
-    """Run until the transform stops, and return its counters."""
+def run_endless(
+    transform: beam.PTransform, pipeline: beam.Pipeline, stop: threading.Event
+) -> dict[str, int]:
+    """Run until `stop` is set, and return the counters. A job on a cluster is cancelled."""
     _ = pipeline | transform | "Discard" >> beam.FlatMap(lambda _: ())
     result = pipeline.run()
+    while not PipelineState.is_terminal(result.state):
+        if stop.wait(2):
+            result.cancel()
+            return {}
     result.wait_until_finish()
     counters = result.metrics().query(beam.metrics.MetricsFilter().with_namespace("scenesr"))[
         "counters"
@@ -47,27 +61,21 @@ def run_endless(transform: beam.PTransform, pipeline: beam.Pipeline) -> dict[str
     return {counter.key.metric.name: counter.result for counter in counters}
 
 
-def is_local(options: PipelineOptions | None) -> bool:
-    return _given(options).get("runner", "DirectRunner") in {"DirectRunner", "FnApiRunner"}
-
-
 def new_pipeline(
     options: PipelineOptions | None, *, workers: int = CORES, **defaults: object
 ) -> beam.Pipeline:
-    given = defaults | _given(options)
+    flags = defaults | given(options)
     if is_local(options):
         local = {"direct_running_mode": "multi_threading", "direct_num_workers": workers}
-        given = local | given | {"runner": _LOCAL_RUNNER}
+        flags = local | flags | {"runner": _LOCAL_RUNNER}
     try:
-        return beam.Pipeline(options=PipelineOptions([], **given))
+        return beam.Pipeline(options=PipelineOptions([], **flags))
     except ValueError as error:
         raise UsageError(str(error)) from None
 
 
-def _given(options: PipelineOptions | None) -> dict[str, object]:
-    return options.get_all_options(drop_default=True) if options else {}
-
-
 def _deliver(output: Message, launcher: Launcher, mailbox: str) -> None:
     if not launcher.deliver(output):
-        files.write(files.join(mailbox, uuid.uuid4().hex), output.SerializeToString())
+        files.write(
+            files.join(mailbox, content_id(data := output.SerializeToString())), data
+        )  # once, if retried

@@ -72,6 +72,9 @@ class Catalog:
         """The file that stands for a scene, if the scene is in the library."""
         return next((s.photo for s in self.holding(scene) if s.status == Sighting.INDEXED), None)
 
+    def roots(self) -> set[str]:
+        return {sighting.photo.root for sighting in self._files(f"status = {Sighting.INDEXED}")}
+
     def rejected(self, *, since: int = 0) -> Iterator[Sighting]:
         kept = Sighting.INDEXED, Sighting.GONE
         return self._files(f"status NOT IN {kept} AND time >= :since ORDER BY uri", since=since)

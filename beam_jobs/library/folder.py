@@ -30,10 +30,14 @@ class IndexFolder:
     uri: str
     manifest: Manifest
 
+    @staticmethod
+    def exists(location: files.Location) -> bool:
+        return files.stat(_manifest_uri(files.absolute(location))) is not None
+
     @classmethod
     def open(cls, location: files.Location) -> Self:
         uri = files.absolute(location)
-        if not files.stat(_manifest_uri(uri)):
+        if not cls.exists(uri):
             raise UsageError(
                 f"{uri} is not an index; make one with `scenesr index PHOTOS --index DIR`"
             )
@@ -60,11 +64,11 @@ class IndexFolder:
     @classmethod
     def open_or_create(cls, location: files.Location) -> Self:
         uri = files.require_folder(location)
-        if files.names(uri) and not files.stat(_manifest_uri(uri)):
+        if files.names(uri) and not cls.exists(uri):
             raise UsageError(f"{uri} holds other files; give the index a folder of its own")
         label = re.sub(r"[^a-z0-9]+", "-", posixpath.basename(uri).lower()).strip("-")[:40]
         name = f"{label or 'index'}-{uuid.uuid4().hex[:8]}"
-        if not files.stat(_manifest_uri(uri)):
+        if not cls.exists(uri):
             manifest = Manifest(
                 format_version=FORMAT_VERSION, name=name, descriptors=descriptor_settings()
             )
@@ -108,7 +112,7 @@ class IndexFolder:
 
     def set_removed(self, scene: str, removed: bool) -> None:
         if removed:
-            files.write(self._tombstone_uri(scene), b"")
+            files.write(self._tombstone_uri(scene), b"\n")
         else:
             files.delete(self._tombstone_uri(scene))
 

@@ -46,17 +46,18 @@ class Update:
     bring_back: bool = False
 
     def plan(self, sources: Sequence[str]) -> Iterator[Sighting | int]:
-        """A sighting, with no status yet, for each new or changed photo; then how many are neither."""
-        unchanged = 0
+        """A sighting, with no status yet, for each new or changed photo; then how many photos there are."""
+        listed = 0
         with current_catalog(self.folder) as catalog, closing(CrawlCredits()) as credits:
             catalog.list_records()
             for photo in find_photos(sources):
                 photo.MergeFrom(Photo(credit=credits.of(uri_of(photo))))
+                listed += 1
                 catalog.note_listed(uri_of(photo))
                 before = catalog.at(uri_of(photo))
                 if before and self._still_holds(before, photo, catalog):
-                    unchanged += 1
-                elif before and before.status == Sighting.REMOVED and not self.bring_back:
+                    continue
+                if before and before.status == Sighting.REMOVED and not self.bring_back:
                     # Its content is new, but so it would be after a mere change of caption.
                     photo.id = before.photo.id
                     yield Sighting(photo=photo, status=Sighting.REMOVED, reason=_REPLACES_REMOVED)
@@ -68,7 +69,7 @@ class Update:
                     for sighting in catalog.unlisted_under(root)
                     if sighting.photo.path.endswith("/") or files.is_deleted(uri_of(sighting.photo))
                 )
-        yield unchanged
+        yield listed
 
     def examine(self, planned: Sighting) -> Sighting:
         """Read a photo, and write its scene's record unless it is rejected."""
@@ -93,7 +94,7 @@ class Update:
             sighting.retry = isinstance(error, UnreachableError | MissingDecoderError)
         return sighting
 
-    def finish(self, unchanged: int) -> IndexSummary:
+    def finish(self, listed: int) -> IndexSummary:
         """Settle moves, load Qdrant, drop the records that nothing needs, and count."""
         with current_catalog(self.folder) as catalog:
             copies = catalog.older_copies(since=self.time)
@@ -104,7 +105,11 @@ class Update:
             catalog.list_records()
             for scene in catalog.unused_records():
                 self.folder.delete_record(scene)
-            return IndexSummary(**catalog.counts(since=self.time), unchanged=unchanged)
+            counts = catalog.counts(since=self.time)
+        # Not counted while planning, since a cluster that plans again takes this run's work for old.
+        return IndexSummary(
+            **counts, unchanged=max(listed - sum(counts.values()) + counts.get("gone", 0), 0)
+        )
 
     def _still_holds(self, before: Sighting, photo: Photo, catalog: Catalog) -> bool:
         if before.retry or (before.photo.size, before.photo.modified) != (

@@ -4,9 +4,11 @@ import glob
 import os
 import posixpath
 import re
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,7 +68,7 @@ def stat(uri: str) -> Stat | None:
     if is_remote(uri):
         with bucket(uri) as system:
             found = system.metadata(uri) if system.exists(uri) else None
-        return found and Stat(found.size_in_bytes, found.last_updated_in_seconds)
+        return found and _remote_stat(found)
     try:
         local = Path(uri).stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -91,7 +93,7 @@ def walk(folder: str) -> Iterator[tuple[str, Stat | None]]:
         for found in system.match([glob.escape(folder) + "/**"])[0].metadata_list:
             path = found.path[len(folder) + 1 :]
             if "/." not in f"/{path}" and not path.endswith("/"):
-                yield path, Stat(found.size_in_bytes, found.last_updated_in_seconds)
+                yield path, _remote_stat(found)
 
 
 def names(folder: str) -> list[str]:
@@ -147,6 +149,8 @@ def bucket(uri: str) -> Iterator[Any]:
     from apache_beam.io.filesystems import FileSystems  # takes a second, and local work needs none
 
     try:
+        if uri.startswith("s3://"):
+            _prepare_s3()
         system = FileSystems.get_filesystem(uri)
     except ValueError:
         scheme = uri.partition(":")[0]
@@ -159,6 +163,34 @@ def bucket(uri: str) -> Iterator[Any]:
         raise
     except Exception as error:
         raise OSError(f"{uri}: {error}") from error
+
+
+def _remote_stat(found: Any) -> Stat:
+    """Listings give fractions of a second that single look-ups do not."""
+    return Stat(found.size_in_bytes, int(found.last_updated_in_seconds))
+
+
+@cache
+def _prepare_s3() -> None:
+    """Beam's S3 refuses to work without options, and spends 50 ms on a new client for each call."""
+    from apache_beam.io.aws.clients.s3 import boto3_client
+    from apache_beam.io.filesystems import FileSystems
+    from apache_beam.options.pipeline_options import PipelineOptions
+    from apache_beam.options.value_provider import RuntimeValueProvider
+
+    if boto3_client.boto3 is None:
+        raise ValueError("no boto3")
+    if not (FileSystems._pipeline_options or RuntimeValueProvider.runtime_options):
+        FileSystems.set_options(PipelineOptions([]))
+    make, kept = boto3_client.Client, threading.local()
+
+    def client(options: object) -> object:
+        if getattr(kept, "options", None) is not options:
+            kept.options, kept.client = options, make(options=options)
+        kept.client._download_request = None  # or it would go on reading a stream that has ended
+        return kept.client
+
+    boto3_client.Client = client
 
 
 def _walk_local(folder: str) -> Iterator[tuple[str, Stat | None]]:

@@ -28,7 +28,7 @@ from beam_jobs.queues.queue import Delivery, QueueUnavailableError
 from benchmarks.emulator import find_jar, pubsub_emulator
 from schemas.query_pb2 import Query, Settings
 from tests.photos import BUNDLED, encoded, json_lines, photo, save, shrink
-from tests.programs import require
+from tests.programs import eventually, require
 
 PNG = encoded(shrink(photo("coffee.png"), 20), "PNG")
 
@@ -70,14 +70,6 @@ def serving_in_thread(out, **options):
         finally:
             stop.set()
             totals.update(job.result())
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return value
 
 
 def records(out):
