@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint flink-test schemas
+.PHONY: demo test lint wheel-test flink-test schemas
 
 demo: .venv/installed
 	$(BIN)/scenesr demo
@@ -14,6 +14,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Installs a wheel afresh, and runs the demo away from the checkout.
+wheel-test:
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && $(PYTHON) -m venv "$$work/env" && \
+	"$$work/env/bin/pip" wheel --quiet --no-deps --wheel-dir "$$work" . && cd "$$work" && \
+	env/bin/pip install --quiet scenesr-*.whl && env/bin/scenesr demo && test -s demo/comparison.png
 
 # Takes Java and Maven, and some minutes.
 flink-test: .venv/installed-dev

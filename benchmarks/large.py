@@ -29,7 +29,7 @@ def main(photos: Path) -> None:
         for width in (500, 700, 1000):
             crop = scene.crop((400, 300, 400 + 4 * width, 300 + 3 * width))
             small, truth = metrics.make_test_pair(np.array(crop), 4)
-            (work / "small.png").write_bytes(api.encode_png(small))
+            (work / "small.png").write_bytes(api.encode(small))
             usage = measure(
                 SCENESR, "upscale", work / "small.png", "--out", work / str(width), *flags
             )

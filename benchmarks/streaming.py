@@ -75,9 +75,7 @@ def main(photos: Path, *, index: Path, queries: int = 500) -> None:
         ]
         (work / "in").mkdir()
         for number in range(queries):
-            (work / "in" / f"{number}.png").write_bytes(
-                api.encode_png(smalls[number % len(smalls)])
-            )
+            (work / "in" / f"{number}.png").write_bytes(api.encode(smalls[number % len(smalls)]))
         inputs = sorted((work / "in").iterdir())
         _survival(Job(work, "survival", index), inputs)
         _speed(Job(work, "speed", index), inputs[: 2 * queries // 5])

@@ -73,7 +73,7 @@ class Descriptor(_message.Message):
     def __init__(self, features: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
 class SceneRecord(_message.Message):
-    __slots__ = ("id", "scene", "segments", "labels", "labels_width", "preview", "width", "height", "credit", "keypoint_frames", "keypoint_descriptors", "word_indices", "word_weights")
+    __slots__ = ("id", "scene", "segments", "labels", "labels_width", "preview", "width", "height", "credit", "keypoint_frames", "keypoint_descriptors", "word_indices", "word_weights", "frames")
     ID_FIELD_NUMBER: _ClassVar[int]
     SCENE_FIELD_NUMBER: _ClassVar[int]
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
@@ -87,6 +87,7 @@ class SceneRecord(_message.Message):
     KEYPOINT_DESCRIPTORS_FIELD_NUMBER: _ClassVar[int]
     WORD_INDICES_FIELD_NUMBER: _ClassVar[int]
     WORD_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
     id: str
     scene: Descriptor
     segments: _containers.RepeatedCompositeFieldContainer[Descriptor]
@@ -100,7 +101,8 @@ class SceneRecord(_message.Message):
     keypoint_descriptors: bytes
     word_indices: bytes
     word_weights: bytes
-    def __init__(self, id: _Optional[str] = ..., scene: _Optional[_Union[Descriptor, _Mapping]] = ..., segments: _Optional[_Iterable[_Union[Descriptor, _Mapping]]] = ..., labels: _Optional[bytes] = ..., labels_width: _Optional[int] = ..., preview: _Optional[bytes] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., keypoint_frames: _Optional[bytes] = ..., keypoint_descriptors: _Optional[bytes] = ..., word_indices: _Optional[bytes] = ..., word_weights: _Optional[bytes] = ...) -> None: ...
+    frames: int
+    def __init__(self, id: _Optional[str] = ..., scene: _Optional[_Union[Descriptor, _Mapping]] = ..., segments: _Optional[_Iterable[_Union[Descriptor, _Mapping]]] = ..., labels: _Optional[bytes] = ..., labels_width: _Optional[int] = ..., preview: _Optional[bytes] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., keypoint_frames: _Optional[bytes] = ..., keypoint_descriptors: _Optional[bytes] = ..., word_indices: _Optional[bytes] = ..., word_weights: _Optional[bytes] = ..., frames: _Optional[int] = ...) -> None: ...
 
 class Sighting(_message.Message):
     __slots__ = ("photo", "status", "reason", "retry", "replaces")

@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Settings(_message.Message):
-    __slots__ = ("method", "scale", "width", "detail", "paper", "inference", "kernel_regression")
+    __slots__ = ("method", "scale", "width", "detail", "paper", "inference", "kernel_regression", "format", "strip")
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
@@ -15,6 +15,8 @@ class Settings(_message.Message):
     PAPER_FIELD_NUMBER: _ClassVar[int]
     INFERENCE_FIELD_NUMBER: _ClassVar[int]
     KERNEL_REGRESSION_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    STRIP_FIELD_NUMBER: _ClassVar[int]
     method: str
     scale: float
     width: int
@@ -22,7 +24,9 @@ class Settings(_message.Message):
     paper: bool
     inference: str
     kernel_regression: bool
-    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ..., paper: bool = ..., inference: _Optional[str] = ..., kernel_regression: bool = ...) -> None: ...
+    format: str
+    strip: bool
+    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ..., paper: bool = ..., inference: _Optional[str] = ..., kernel_regression: bool = ..., format: _Optional[str] = ..., strip: bool = ...) -> None: ...
 
 class Query(_message.Message):
     __slots__ = ("image", "uri", "name", "settings", "client", "request")
@@ -71,7 +75,7 @@ class Source(_message.Message):
     def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., same_photo: bool = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version", "status", "error")
+    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version", "status", "error", "index_revision")
     class SecondsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +95,7 @@ class Result(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    INDEX_REVISION_FIELD_NUMBER: _ClassVar[int]
     input: str
     output: str
     input_id: str
@@ -103,7 +108,8 @@ class Result(_message.Message):
     version: str
     status: str
     error: str
-    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ...) -> None: ...
+    index_revision: str
+    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., index_revision: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("input", "output", "status", "error", "warnings", "exhibit")

@@ -4,3 +4,5 @@ MAX_PHOTO_PIXELS = 160_000_000
 """For library photos and references."""
 MAX_INPUT_PIXELS = 16_000_000
 MAX_OUTPUT_PIXELS = 64_000_000
+MAX_TEXTURE_PIXELS = 32_000_000
+"""For results of the texture method, which holds many planes of that size."""

@@ -1,6 +1,7 @@
 """The manual's examples run as written."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,18 @@ def test_python_examples(page, cli, folder, tmp_path, monkeypatch, capsys):
     for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL):
         exec(block, names)
     assert "coffee.png" in capsys.readouterr().out.splitlines()[0]
+
+
+@pytest.mark.parametrize("page", ["../README.md", "index-format.md", "files.md", "evaluating.md"])
+def test_commands(page, cli, folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    small = shrink(photo("coffee.png"), 8)
+    for name in ("small.jpg", "thumbnails/a.jpg"):
+        save(small, tmp_path / name)
+    for name in ("large.jpg", "originals/a.jpg"):
+        save(photo("coffee.png")[:256, :256], tmp_path / name)
+    cli("index", "photos", "--index", "my-index")
+    commands = re.findall(r"^scenesr (.*)", (DOCS / page).read_text(), re.MULTILINE)
+    assert commands
+    for command in commands:
+        assert cli(*shlex.split(command, comments=True))[0] == 0, command

@@ -4,6 +4,7 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 
@@ -11,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from beam_jobs.cli import crawling, evaluating, indexing, streaming, upkeep, upscaling
 from beam_jobs.cli.terminal import say
+from beam_jobs.storage import files
 from sr_engine.errors import ScenesrError, UsageError
 
 app = App(
@@ -39,15 +41,26 @@ for order, command in enumerate(_COMMANDS):
 def main() -> None:
     # Beam logs a traceback for each fault before it raises it, and much else to the root logger.
     logging.basicConfig(format="%(message)s")
-    logging.root.handlers[0].addFilter(logging.Filter("beam_jobs"))
+    logging.root.handlers[0].addFilter(
+        lambda record: record.name.startswith(("beam_jobs", "sr_engine"))
+    )
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # or a third of the start-up goes on scanning imported modules
+    logging.getLogger("sr_engine").setLevel(logging.INFO)
+    signal.signal(signal.SIGINT, _interrupt)
     try:
         sys.exit(run(sys.argv[1:]))
-    except KeyboardInterrupt:
-        say("Interrupted. Run the same command to go on.")
-        os._exit(130)  # Beam's threads would finish the whole job first
+    finally:
+        gc.freeze()  # spares a last scan of every module
+
+
+def _interrupt(*_: object) -> None:
+    """Exit at once. Beam's threads would finish the whole job first."""
+    files.abandon_writes()
+    show_cursor = "\x1b[?25h" if os.isatty(2) else ""
+    os.write(2, f"{show_cursor}\nInterrupted. Run the same command to go on.\n".encode())
+    os._exit(130)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -57,6 +70,9 @@ def run(arguments: Sequence[str]) -> int:
     except (CycloptsError, UsageError) as error:
         say(f"Error: {error}")
         return 2
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (ScenesrError, OSError) as error:
         say(f"Error: {error}")
         return 1

@@ -6,6 +6,8 @@ from cyclopts import Parameter
 
 from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say
 from beam_jobs.cli.upkeep import describe_rejection
+from beam_jobs.storage import files
+from sr_engine.errors import UsageError
 
 _ALWAYS_COUNTED = 4  # indexed, blurred, duplicate and unreadable
 
@@ -95,6 +97,8 @@ def neighbors(
     from beam_jobs import api
     from beam_jobs.pictures.sheets import neighbor_sheet, save_sheet
 
+    if sheet and files.absolute(sheet) == files.absolute(image):
+        raise UsageError("the sheet would overwrite the query")
     query = api.read_image(image)
     matches = api.neighbors(query, index, k=k)
     if sheet:

@@ -56,6 +56,8 @@ def upscale(
             watcher=bar,
             on_outcome=lambda outcome: print_outcome(outcome, json=json),
         )
+    if skipped := sum(outcome.status == "skipped" for outcome in outcomes):
+        say(f"{skipped} of {len(outcomes)} were already done.")
     return 1 if any(outcome.status == "failed" for outcome in outcomes) else 0
 
 

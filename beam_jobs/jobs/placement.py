@@ -37,8 +37,8 @@ def check_placement(
     runner, environment = str(flags.get("runner")).lower(), flags.get("environment_type")
     if is_local(options) or environment == "LOOPBACK":  # its workers are threads of this process
         return
-    if "dask" in runner:
-        raise UsageError("Beam's Dask runner lacks what these jobs need; use Flink or Dataflow")
+    if not any(name in runner for name in ("flink", "dataflow", "portable", "prism", "spark")):
+        raise UsageError(f"{flags['runner']} cannot run these jobs; use Flink or Dataflow")
     is_embedded = "flink" in runner and flags.get("flink_master", "[auto]") in {"[auto]", "[local]"}
     if environment is None and (
         is_embedded or "prism" in runner

@@ -193,7 +193,7 @@ class _Answer(beam.DoFn):
         with _turn(alone=starts > 0):
             ticket.set_starts(starts + 1)
             try:
-                return answer(ticket, ResultWriter(self.out, self._library), self.roots)
+                return answer(ticket, ResultWriter(self._library), self.roots)
             except (ScenesrError, OSError):
                 ticket.set_starts(starts)
                 raise

@@ -9,7 +9,7 @@ from beam_jobs.storage.photos import uri_of
 from schemas.index_pb2 import Photo, Sighting
 
 _SCHEMA = f"""
-CREATE TABLE files (uri TEXT PRIMARY KEY, id TEXT, status INT, time INT, sighting BLOB);
+CREATE TABLE files (uri TEXT PRIMARY KEY, id TEXT, status INT, time INT, reason TEXT, sighting BLOB);
 CREATE INDEX by_scene ON files (id, time, uri);
 CREATE TABLE mentioned (id TEXT PRIMARY KEY);
 CREATE TABLE records (id TEXT PRIMARY KEY);
@@ -43,13 +43,20 @@ class Catalog:
             if name not in self._folded:
                 page = self.folder.read_page(name)
                 rows = [
-                    (uri_of(s.photo), s.photo.id, s.status, page.time, s.SerializeToString())
+                    (
+                        uri_of(s.photo),
+                        s.photo.id,
+                        s.status,
+                        page.time,
+                        s.reason,
+                        s.SerializeToString(),
+                    )
                     for s in page.sightings
                 ]
                 self._db.executemany(
-                    "INSERT INTO files VALUES (?, ?, ?, ?, ?) ON CONFLICT (uri) DO UPDATE SET "
+                    "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (uri) DO UPDATE SET "
                     "id = excluded.id, status = excluded.status, time = excluded.time, "
-                    "sighting = excluded.sighting WHERE excluded.time >= time",
+                    "reason = excluded.reason, sighting = excluded.sighting WHERE excluded.time >= time",
                     rows,
                 )
                 self._db.executemany(
@@ -76,8 +83,8 @@ class Catalog:
         return {sighting.photo.root for sighting in self._files(f"status = {Sighting.INDEXED}")}
 
     def rejected(self, *, since: int = 0) -> Iterator[Sighting]:
-        kept = Sighting.INDEXED, Sighting.GONE
-        return self._files(f"status NOT IN {kept} AND time >= :since ORDER BY uri", since=since)
+        """The files that were left out, in whole or in part."""
+        return self._files("reason != '' AND time >= :since ORDER BY uri", since=since)
 
     def older_copies(self, *, since: int) -> Iterator[Sighting]:
         """Files seen before a time whose content has turned up at another path since."""

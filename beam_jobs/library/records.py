@@ -44,6 +44,7 @@ class Scene:
                 labels_width=segments.labels.shape[1],
                 preview=encode_jpeg(to_bytes(preview), quality=85),
                 width=width,
+                frames=image.frames,
                 height=height,
                 credit=index_pb2.Credit(author=author, license=rights),
                 keypoint_frames=keypoints.frames.astype("<f2").tobytes(),

@@ -84,8 +84,11 @@ class Update:
             if self.folder.is_removed(scene):
                 sighting.status, sighting.reason = Sighting.REMOVED, _REMOVED
             else:
+                record = self._record(scene, data)
+                if record.frames > 1:
+                    sighting.reason = f"only the first of its {record.frames} frames"
                 # What a crawl was told overrides what the file says.
-                sighting.photo.credit.CopyFrom(self._record(scene, data).credit)
+                sighting.photo.credit.CopyFrom(record.credit)
                 sighting.photo.credit.MergeFrom(planned.photo.credit)
         except _Rejected as rejected:
             sighting.status, sighting.reason = rejected.args

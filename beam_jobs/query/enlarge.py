@@ -46,7 +46,7 @@ def enlarge(
     request = _Request(image, size, settings, library, references, exclude, random_seed, notes)
     with _large_turn if size[0] * size[1] > _LARGE_RESULT else nullcontext(), notes.timing("total"):
         large = bicubic(image, size) if settings.method == "bicubic" else request.run()
-    return Enlargement(large.marked_as_result(), notes)
+    return Enlargement(large.marked_as_result(strip=settings.strip), notes)
 
 
 @dataclass

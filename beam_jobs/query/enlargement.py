@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from beam_jobs.library.matches import Matches
 from schemas.index_pb2 import Photo
 from schemas.query_pb2 import Source
 from sr_engine.arrays import Bytes, Floats
@@ -27,6 +28,13 @@ class Notes:
     """The photos that lent detail, largest share first."""
     seconds: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+
+    lacks_photos: bool = False
+    """Whether library photos that might have been used could not be read."""
+
+    def add_skipped(self, matches: Matches) -> None:
+        self.warnings += matches.warnings
+        self.lacks_photos |= bool(matches.warnings)
 
     @property
     def sources(self) -> list[Source]:

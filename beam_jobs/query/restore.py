@@ -78,8 +78,8 @@ def enlarge_with_references(
         }
         candidates |= {c.photo.id: c for c in _locate(image, named, notes)}
     with notes.timing("loading"):
-        lenders = _choose(image, size, list(candidates.values()), verified)
-        notes.warnings += verified.warnings
+        lenders = _choose(image, size, list(candidates.values()), verified, notes)
+        notes.add_skipped(verified)
     with notes.timing("engine"):
         restored = restore(image.levels(), size, [r for _, r in lenders], lossy=image.lossy)
     for (photo, reference), shares in zip(lenders, restored.shares, strict=True):
@@ -100,7 +100,7 @@ def _locate(image: Image, named: Sequence[NamedPhoto], notes: Notes) -> Iterator
 
 
 def _choose(
-    image: Image, size: Size, candidates: list[_Candidate], verified: Matches
+    image: Image, size: Size, candidates: list[_Candidate], verified: Matches, notes: Notes
 ) -> list[_Loaded]:
     """A whole original if there is one; else every named photo and the library's best few."""
     scale = size[1] / image.size[1]
@@ -128,7 +128,7 @@ def _choose(
         ):
             return candidate.photo, reference
         if candidate.is_named:
-            verified.warnings.append(
+            notes.warnings.append(
                 f"the reference {candidate.photo.path} is no sharper than the input"
             )
         return None

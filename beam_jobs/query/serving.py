@@ -6,13 +6,11 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
-from google.protobuf import json_format
-
-from beam_jobs.query.results import ResultWriter, record_uri, write_record
+from beam_jobs.query.results import ResultWriter, read_record, write_record
 from beam_jobs.query.settings import Settings
 from beam_jobs.queues.messages import MAX_INPUT_BYTES, BadQueryError, parse_query, sender_of
 from beam_jobs.queues.queue import Delivery
@@ -20,6 +18,7 @@ from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id
 from schemas.query_pb2 import Announcement, Query, Result
 from sr_engine.errors import ImageError, ScenesrError, UsageError
+from sr_engine.imaging.formats import EXTENSIONS, Format
 
 MOST_CRASHES = 3
 _LONGEST_REASON = 500  # it may quote the query, and has to fit in a message
@@ -64,15 +63,13 @@ class Ticket:
 
     @property
     def output(self) -> str:
+        extension = EXTENSIONS.get(cast(Format, self.query.settings.format), "png")
         return files.join(
-            self.out, f"{posixpath.splitext(self.name)[0].lstrip(' .')}-{self.id}.png"
+            self.out, f"{posixpath.splitext(self.name)[0].lstrip(' .')}-{self.id}.{extension}"
         )
 
     def stored(self) -> Result | None:
-        uri = record_uri(self.output)
-        with suppress(json_format.ParseError, UnicodeError):  # a damaged one is made again
-            return json_format.Parse(files.read(uri), Result(), True) if files.stat(uri) else None
-        return None
+        return read_record(self.output)
 
     def fail(self, reason: str) -> Result:
         record = Result(input=self.name, status="failed", error=reason[:_LONGEST_REASON])
@@ -114,9 +111,7 @@ def answer(ticket: Ticket, writer: ResultWriter, roots: Sequence[str]) -> Result
         settings = Settings(
             **{field.name: value for field, value in ticket.query.settings.ListFields()}
         )
-        return writer.store(
-            _input_of(ticket.query, roots), ticket.name, settings, ticket.output
-        ).record
+        return writer.store(_input_of(ticket.query, roots), ticket.name, settings, ticket.output)[0]
     except (BadQueryError, ImageError, UsageError) as error:
         return ticket.fail(str(error))
     except (ScenesrError, OSError):

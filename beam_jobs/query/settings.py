@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from sr_engine.errors import ImageError, UsageError
-from sr_engine.limits import MAX_INPUT_PIXELS, MAX_OUTPUT_PIXELS
+from sr_engine.imaging.formats import EXTENSIONS, Format
+from sr_engine.limits import MAX_INPUT_PIXELS, MAX_OUTPUT_PIXELS, MAX_TEXTURE_PIXELS
 from sr_engine.methods.self_similarity.recipe import PAPER, Inference, Recipe
 
 Method = Literal["restore", "texture", "self", "bicubic"]
@@ -34,6 +35,10 @@ class Settings:
         How the self method solves its random field. The default is consensus.
     kernel_regression
         End the self method with steering kernel regression, which smooths along edges.
+    format
+        The results' file format.
+    strip
+        Leave out the input's EXIF and XMP. Its colour profile stays.
     """
 
     method: Method = "restore"
@@ -43,6 +48,8 @@ class Settings:
     paper: bool = False
     inference: Inference | None = None
     kernel_regression: bool = False
+    format: Format = "png"
+    strip: bool = False
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -64,6 +71,8 @@ class Settings:
                 raise UsageError(
                     f"{name} is a setting of the {method} method, not of {self.method}"
                 )
+        if self.format not in EXTENSIONS:
+            raise UsageError(f"the format must be one of {', '.join(EXTENSIONS)}")
         if self.inference not in (None, *get_args(Inference)):
             raise UsageError(f"inference must be one of {', '.join(get_args(Inference))}")
         if self.method == "texture" and self.detail is None:
@@ -82,12 +91,16 @@ class Settings:
                 f"larger than the limit of {MAX_INPUT_PIXELS // 10**6} megapixels for an input"
             )
         height, width = (round(side * scale) for side in size)
-        if height * width > MAX_OUTPUT_PIXELS:
-            limit = MAX_OUTPUT_PIXELS // 10**6
+        limit = (MAX_TEXTURE_PIXELS if self.method == "texture" else MAX_OUTPUT_PIXELS) // 10**6
+        if height * width > limit * 10**6:
             raise ImageError(
                 f"a {width} x {height} result would pass the limit of {limit} megapixels"
             )
         return height, width
+
+    @property
+    def uses_library(self) -> bool:
+        return self.method in ("restore", "texture")
 
     def recipe(self) -> Recipe:
         start = PAPER if self.paper else Recipe()

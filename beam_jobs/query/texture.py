@@ -38,7 +38,7 @@ def enlarge_with_texture(
         for (match, found), pixels in zip(wanted, greys, strict=True)
         if pixels is not None
     ]
-    notes.warnings += scenes.warnings
+    notes.add_skipped(scenes)
     if not lenders:
         notes.warnings.append("the index holds no larger photo, so no texture was added")
     with notes.timing("engine"):

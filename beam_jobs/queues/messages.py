@@ -14,7 +14,7 @@ from sr_engine.errors import ScenesrError
 MAX_INPUT_BYTES = 200_000_000
 _QUERY_STARTS = b"\x0a\x12\x1a\x22\x2a\x32"  # the tags of its fields; no image file starts so
 _QUERY_ATTRIBUTES = ("name", "uri", "client", "request")
-_SETTINGS_ATTRIBUTES = ("method", "scale", "width", "detail", "inference")
+_SETTINGS_ATTRIBUTES = ("method", "scale", "width", "detail", "inference", "format")
 
 
 class BadQueryError(ScenesrError):

@@ -17,6 +17,8 @@ from sr_engine.errors import UsageError
 Location = str | os.PathLike[str]
 _EXTRAS = {"gs": "gcp", "s3": "aws"}
 
+_drafts, _drafting = set[Path](), threading.RLock()
+
 
 class Stat(NamedTuple):
     size: int
@@ -54,12 +56,23 @@ def write(uri: str, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with draft.open("wb") as file:
+        with _drafting:
+            _drafts.add(draft)
+            file = draft.open("wb")
+        with file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
+        draft.unlink(missing_ok=True)
+        _drafts.discard(draft)
+
+
+def abandon_writes() -> None:
+    """For a process about to exit at once: delete half-written files, and let no more begin."""
+    _drafting.acquire()
+    for draft in list(_drafts):
         draft.unlink(missing_ok=True)
 
 

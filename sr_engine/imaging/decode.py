@@ -16,7 +16,7 @@ from sr_engine.errors import ImageError
 from sr_engine.imaging.colour import convert_profile, profile_space
 from sr_engine.imaging.image import Image, Samples
 from sr_engine.imaging.metadata import Metadata
-from sr_engine.imaging.resample import with_long_side
+from sr_engine.imaging.resample import scaled, with_long_side
 from sr_engine.limits import MAX_PHOTO_PIXELS
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF"]
@@ -32,6 +32,7 @@ if importlib.util.find_spec("pi_heif"):
 
 # Pillow warns from about half of our limit, which real cameras pass.
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")  # about untidy metadata
 
 
 class MissingDecoderError(ImageError):
@@ -43,7 +44,7 @@ def decode(
 ) -> Image:
     """Decode a photo, or raise `ImageError` with the reason.
 
-    With `long_side`, a larger JPEG may come back shrunk, though never below that; it is far quicker.
+    With `long_side`, a larger photo may come back shrunk, though never below that; it is far quicker.
     """
     if data.startswith(b"\xff\xd8") and not data.endswith(b"\xff\xd9"):
         data += bytes(_JPEG_LOOKAHEAD)  # lets a JPEG through that lacks only its end marker
@@ -54,12 +55,27 @@ def decode(
             full_side = max(file.size)
             if long_side:
                 file.draft(None, with_long_side(file.size, long_side))
-            return replace(_read(file, data), reduction=full_side / max(file.size))
+            image = _read(file, data)
+        if long_side and (factor := max(image.size) // (2 * long_side)) > 1:
+            colour, alpha = (
+                None
+                if s is None
+                else cv2.resize(
+                    s, scaled(image.size, 1 / factor)[::-1], interpolation=cv2.INTER_AREA
+                )
+                for s in (image.colour, image.alpha)
+            )
+            image = replace(image, colour=cast(Samples, colour), alpha=alpha)
+        return replace(image, reduction=full_side / max(image.size))
     except PIL.Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {max_pixels // 10**6} megapixels") from None
     except PIL.UnidentifiedImageError:
         if data[4:8] == b"ftyp" and data[8:11] in {b"hei", b"mif"} and "HEIF" not in _FORMATS:
             raise MissingDecoderError("HEIC needs scenesr's `heic` extra installed") from None
+        if data[:4] in {b"II*\0", b"MM\0*"}:
+            raise ImageError(
+                "a damaged TIFF, or a kind that cannot be read, such as camera raw"
+            ) from None
         known = "JPEG, PNG, WebP, TIFF, GIF, BMP or AVIF"
         raise ImageError(f"not a {known} image" if data else "the file is empty") from None
     except _DAMAGE as error:
@@ -67,9 +83,16 @@ def decode(
 
 
 def _read(file: PIL.Image.Image, data: bytes) -> Image:
-    # The further frames of an MPO are previews, depth maps or the other eye.
-    frames = 1 if file.format == "MPO" else getattr(file, "n_frames", 1)
+    frames = getattr(file, "n_frames", 1)
     profile = file.info.get("icc_profile")
+    if (
+        file.format == "PNG"
+        and file.mode == "L"
+        and file.info.get("transparency", 256) < 2 ** data[24]
+    ):
+        file.info["transparency"] *= 255 // (
+            2 ** data[24] - 1
+        )  # Pillow scales the pixels but not this
     if _has_deep_colour(file, data):
         samples = _deep_samples(file, data)
     else:

@@ -77,8 +77,9 @@ class Image:
         colour = self._to_samples(luma(levels) if self.colour.ndim == 2 else levels)
         return replace(self, colour=colour, alpha=alpha, lossy=False, frames=1)
 
-    def marked_as_result(self) -> Self:
-        return replace(self, metadata=Metadata.of_result())
+    def marked_as_result(self, *, strip: bool) -> Self:
+        marked = self.metadata.marked()
+        return replace(self, metadata=marked.stripped() if strip else marked)
 
     def _to_levels(self, samples: Samples) -> Floats:
         levels = samples.astype(np.float32)

@@ -1,8 +1,10 @@
 """What a file says about its photo, in EXIF and XMP."""
 
 import contextlib
-from dataclasses import dataclass
-from typing import Self
+import re
+import struct
+from dataclasses import dataclass, replace
+from typing import Any, Self
 from xml.etree import ElementTree
 
 import PIL.Image
@@ -17,28 +19,68 @@ _RIGHTS = (
 )
 _LONGEST = 500
 _MARKER_NAMESPACE = "urn:scenesr:1#"
-_MARKED = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF[1:-1]}">
-<rdf:Description rdf:about="" xmlns:scenesr="{_MARKER_NAMESPACE}" scenesr:Enlarged="True"/>
-</rdf:RDF></x:xmpmeta>""".encode()
+_MARKER = (
+    f'<rdf:Description rdf:about="" xmlns:scenesr="{_MARKER_NAMESPACE}" scenesr:Enlarged="True"/>'
+).encode()
+_EMPTY_XMP = (
+    f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF[1:-1]}"></rdf:RDF></x:xmpmeta>'
+).encode()
+# These tell of the file's pixels, which a result does not share.
+_STALE = r"(?:tiff:(?:Orientation|ImageWidth|ImageLength)|exif:Pixel[XY]Dimension)"
+_STALE_XMP = re.compile(rf"""\s{_STALE}=(["']).*?\1|<({_STALE})>.*?</\2>""".encode())
+_Tag = ExifTags.Base
+# The first directory mixes these with a TIFF's structure, and the orientation has been applied.
+_DESCRIPTIVE = {
+    *(
+        _Tag.DocumentName,
+        _Tag.ImageDescription,
+        _Tag.Make,
+        _Tag.Model,
+        _Tag.Software,
+        _Tag.DateTime,
+    ),
+    *(_Tag.Artist, _Tag.Copyright, _Tag.HostComputer, _Tag.Rating, _Tag.RatingPercent),
+    *(_Tag.XResolution, _Tag.YResolution, _Tag.ResolutionUnit),
+    *(_Tag.XPTitle, _Tag.XPComment, _Tag.XPAuthor, _Tag.XPKeywords, _Tag.XPSubject),
+}
+_STALE_EXIF = {_Tag.ExifImageWidth, _Tag.ExifImageHeight, ExifTags.IFD.Interop}
+_UNWRITABLE = (
+    TypeError,
+    ValueError,
+    OverflowError,
+    ZeroDivisionError,
+    AttributeError,
+    struct.error,
+)
 
 
 @dataclass(frozen=True)
 class Metadata:
-    artist: str = ""
-    copyright: str = ""
+    exif: bytes = b""
     xmp: bytes = b""
 
     @classmethod
     def of(cls, file: PIL.Image.Image) -> Self:
-        exif, xmp = file.getexif(), file.info.get("xmp", b"")
-        artist, rights = (
-            _exif_text(exif.get(tag)) for tag in (ExifTags.Base.Artist, ExifTags.Base.Copyright)
-        )
-        return cls(artist, rights, xmp if isinstance(xmp, bytes) else b"")
+        xmp = file.info.get("xmp", b"")
+        return cls(_exif_block(_tags(file.getexif())), xmp if isinstance(xmp, bytes) else b"")
 
-    @classmethod
-    def of_result(cls) -> Self:
-        return cls(xmp=_MARKED)
+    def tags(self) -> dict[int, Any]:
+        """The EXIF tags, with the camera's and the place's directories nested."""
+        exif = PIL.Image.Exif()
+        exif.load(self.exif)
+        return _tags(exif)
+
+    def marked(self) -> Self:
+        """For a result made from this image."""
+        xmp = _STALE_XMP.sub(
+            b"", self.xmp.rstrip(b"\0") if b"</rdf:RDF>" in self.xmp else _EMPTY_XMP
+        )
+        marker = b"" if _MARKER in xmp else _MARKER
+        return replace(self, xmp=xmp.replace(b"</rdf:RDF>", marker + b"</rdf:RDF>", 1))
+
+    def stripped(self) -> Self:
+        """Nothing but the marker, if there is one."""
+        return type(self)().marked() if self.is_result else type(self)()
 
     @property
     def is_result(self) -> bool:
@@ -49,7 +91,8 @@ class Metadata:
         """From XMP, which editors keep up to date, or else from EXIF. Empty when neither says."""
         author = ", ".join(self._xmp_values(f"{_DC}creator"))
         rights = "; ".join(dict.fromkeys(v for name in _RIGHTS for v in self._xmp_values(name)[:1]))
-        return (author or self.artist)[:_LONGEST], (rights or self.copyright)[:_LONGEST]
+        artist, notice = (_exif_text(self.tags().get(tag)) for tag in (_Tag.Artist, _Tag.Copyright))
+        return (author or artist)[:_LONGEST], (rights or notice)[:_LONGEST]
 
     def _xmp_values(self, name: str) -> list[str]:
         """A property may be an attribute, an element's text, a link, or a list of items."""
@@ -61,6 +104,40 @@ class Metadata:
         for element in root.iter(name):
             values += [element.get(f"{_RDF}resource", ""), *element.itertext()]
         return [" ".join(value.split()) for value in values if value.strip()]
+
+
+def _tags(exif: PIL.Image.Exif) -> dict[int, Any]:
+    def kept(value: object) -> object:
+        # Pillow reads text as Latin-1, and would write a question mark for all but ASCII.
+        return value.encode("latin-1", "replace") if isinstance(value, str) else value
+
+    tags: dict[int, Any] = {tag: kept(exif[tag]) for tag in _DESCRIPTIVE & set(exif)}
+    for pointer in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
+        with contextlib.suppress(*_UNWRITABLE):
+            if inner := {t: v for t, v in exif.get_ifd(pointer).items() if t not in _STALE_EXIF}:
+                tags[pointer] = inner
+    return tags
+
+
+def _exif_block(tags: dict[int, Any]) -> bytes:
+    """Without any tag that is too malformed to write."""
+
+    def block(some: dict[int, Any]) -> bytes:
+        exif = PIL.Image.Exif()
+        exif.update(some)
+        with contextlib.suppress(*_UNWRITABLE):
+            return exif.tobytes()
+        return b""
+
+    if not tags or (whole := block(tags)):
+        return whole if tags else b""
+    sound = {
+        tag: {t: v for t, v in value.items() if block({tag: {t: v}})}
+        if isinstance(value, dict)
+        else value
+        for tag, value in tags.items()
+    }
+    return block({tag: value for tag, value in sound.items() if block({tag: value})})
 
 
 def _exif_text(value: object) -> str:

@@ -283,7 +283,7 @@ def test_a_broken_query_keeps_its_sender_and_a_newer_one_is_read(tmp_path):
 def answered(tmp_path, data, **attributes):
     ticket = serving.Ticket.of(Delivery("1", "", data, attributes), str(tmp_path / "out"))
     record = serving.answer(
-        ticket, ResultWriter(ticket.out), [str(tmp_path / "first"), str(tmp_path / "root")]
+        ticket, ResultWriter(), [str(tmp_path / "first"), str(tmp_path / "root")]
     )
     assert ticket.stored() == record and Path(ticket.output).parent == tmp_path / "out"
     return record

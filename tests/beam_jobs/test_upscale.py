@@ -1,10 +1,13 @@
 import json
+import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import apache_beam as beam
 import numpy as np
+import PIL.Image
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
@@ -114,3 +117,74 @@ def test_help_loads_no_heavy_library():
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "--scale" in printed and not {"numpy", "apache_beam"} & set(printed)
+
+
+def test_a_rerun_skips_until_the_input_settings_or_index_change(folder, small_file, tmp_path):
+    index = tmp_path / "index"
+
+    def status(**settings):
+        return api.upscale(small_file, tmp_path / "out", api.Settings(**settings), index=index)[
+            0
+        ].status
+
+    api.index(folder, index)
+    assert [status(), status(), status(scale=2)] == ["ok", "skipped", "ok"]
+    api.index(folder, index)
+    assert status() == "skipped"
+    view = shutil.copy(BUNDLED / "motorcycle_right.png", folder)
+    api.index(folder, index)
+    away = Path(view).rename(tmp_path / "away.png")
+    assert status() == "ok"
+    away.rename(view)
+    assert [status(), status()] == ["ok", "skipped"]
+    save(photo("coffee.png")[:50, :50], small_file)
+    assert status() == "ok"
+
+
+def test_ctrl_c_leaves_only_whole_files(tmp_path):
+    for n in range(60):
+        save(photo("coffee.png")[n:], tmp_path / "in" / f"{n}.jpg")
+    command = [
+        sys.executable,
+        "-m",
+        "beam_jobs",
+        "upscale",
+        tmp_path / "in",
+        "--out",
+        tmp_path / "out",
+        "--method=bicubic",
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as job:
+        job.stdout.readline()
+        job.send_signal(signal.SIGINT)
+        assert "Traceback" not in job.communicate()[1] and job.returncode == 130
+    left = list((tmp_path / "out").iterdir())
+    assert {path.suffix for path in left} == {".png", ".json"} and len(left) < 60
+    assert all(api.read_image(path).size[1] == 2400 for path in left if path.suffix == ".png")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("library", ["soft.png", "rocket.jpg"])
+def test_flat_and_panoramic_inputs_with_an_empty_or_one_photo_index(
+    folder, tmp_path, method, library
+):
+    save(np.zeros((99, 99), np.uint8), folder / "soft.png")
+    api.index(folder / library, tmp_path / "index")
+    with api.Library(tmp_path / "index") as opened:
+        for pixels in (
+            np.full((40, 40, 3), 77, np.uint8),
+            np.tile(photo("coffee.png")[:9], (1, 28, 1)),
+        ):
+            large = api.enlarge(Image(pixels), api.Settings(method=method, scale=2), opened).image
+            assert (
+                np.abs(large.colour[::2, ::2] - pixels.astype(int)).mean() < 0.5 + pixels.std() / 20
+            )
+
+
+def test_further_frames_are_never_dropped_silently(cli, tmp_path):
+    pages = [PIL.Image.fromarray(photo(name)[:200, :200]) for name in ("coffee.png", "brick.png")]
+    pages[0].save(path := tmp_path / "a.tif", save_all=True, append_images=pages[1:])
+    assert "first of 2 frames" in cli("upscale", path, "--out", tmp_path, "--method=bicubic")[2]
+    assert "first of its 2 frames" in cli("index", path, "--index", tmp_path / "index")[2]

@@ -2,10 +2,13 @@ import contextlib
 import io
 import struct
 import zlib
+from dataclasses import replace
+from xml.etree import ElementTree
 
 import cv2
 import numpy as np
 import PIL.Image
+import png
 import pytest
 import tifffile
 from hypothesis import given
@@ -16,7 +19,7 @@ from sr_engine.errors import ImageError
 from sr_engine.imaging.artefacts import shows_jpeg_blocks
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
-from sr_engine.imaging.encode import encode_png
+from sr_engine.imaging.encode import encode, losses
 from sr_engine.imaging.image import Image
 from sr_engine.methods.bicubic import bicubic
 from tests.photos import BUNDLED, encoded, photo, shrink
@@ -33,7 +36,7 @@ def test_orientation_is_applied_once(kind, orientation):
     exif[274] = orientation
     data = encoded(SMALL, kind, exif=exif)
     expected = ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(data)))
-    result = decode(encode_png(decode(data)))
+    result = decode(encode(decode(data)))
     np.testing.assert_array_equal(result.colour, expected)
 
 
@@ -51,14 +54,21 @@ def test_deep_tiffs_turn_as_shallow_ones_do(orientation):
 @pytest.mark.parametrize("has_alpha", [False, True])
 @pytest.mark.parametrize("is_grey", [False, True])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
-def test_png_keeps_every_sample(dtype, is_grey, has_alpha):
+@pytest.mark.parametrize("kind", ["png", "tiff"])
+def test_png_and_tiff_keep_every_sample(kind, dtype, is_grey, has_alpha):
     samples = DEEP.astype(dtype)
     image = Image(
         samples[..., 0] if is_grey else samples[..., :3],
         samples[..., 3] if has_alpha else None,
         profile=None if is_grey else SRGB,
     )
-    again = decode(encode_png(image))
+    data = encode(image, kind)
+    if kind == "tiff":
+        expected = image.colour if image.alpha is None else np.dstack([image.colour, image.alpha])
+        np.testing.assert_array_equal(tifffile.imread(io.BytesIO(data)), expected, strict=True)
+        if is_grey and has_alpha and dtype == np.uint16:
+            return  # Pillow cannot open these
+    again = decode(data)
     np.testing.assert_array_equal(again.colour, image.colour, strict=True)
     np.testing.assert_array_equal(again.alpha, image.alpha)
     assert again.profile == image.profile
@@ -146,3 +156,56 @@ def test_a_jpeg_saved_again_as_png_is_noticed(name):
     small = shrink(photo(name), 4)
     assert not shows_jpeg_blocks(luma(small))
     assert shows_jpeg_blocks(luma(decode(encoded(small, "JPEG", quality=80)).colour))
+
+
+XMP = (
+    b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+    b'<rdf:Description xmlns:tiff="http://ns.adobe.com/tiff/1.0/" tiff:Orientation="6" tiff:Make="Acme"/>'
+    b"</rdf:RDF></x:xmpmeta>"
+)
+
+
+@pytest.mark.parametrize("kind", ["png", "jpeg", "webp", "tiff"])
+@pytest.mark.parametrize("depth", [8, 16])
+@pytest.mark.parametrize("strip", [False, True])
+def test_metadata_is_kept_or_stripped(kind, depth, strip):
+    exif = PIL.Image.Exif()
+    exif.update(
+        {274: 6, 315: "Åsa".encode(), 0x8769: {36867: "2001:02:03 04:05:06"}, 0x8825: {1: "N"}}
+    )
+    image = decode(encoded(SMALL, "JPEG", exif=exif, xmp=XMP, icc_profile=SRGB))
+    if depth == 16:
+        image = replace(image, colour=image.colour.astype(np.uint16) * 257)
+    data = encode(image.marked_as_result(strip=strip), kind)
+    file, again = PIL.Image.open(io.BytesIO(data)), decode(data)
+    assert file.size == ImageOps.exif_transpose(file).size == (40, 60)
+    assert file.info["icc_profile"] == SRGB and again.metadata.is_result
+    assert np.abs(again.levels() - image.levels()).mean() < 4
+    tags = PIL.Image.open(io.BytesIO(data)).getexif()
+    kept = [b"Acme" in again.metadata.xmp, again.metadata.author_and_rights()[0] == "Åsa"]
+    kept += [
+        tags.get_ifd(0x8769).get(36867) == "2001:02:03 04:05:06",
+        tags.get_ifd(0x8825) == {1: "N"},
+    ]
+    assert kept == [not strip] * 4
+    ElementTree.fromstring(again.metadata.xmp)
+
+
+def test_what_a_format_cannot_hold_is_said():
+    image = Image(DEEP[..., :3], np.zeros((6, 9), np.uint16))
+    assert [len(losses(image, kind)) for kind in ("png", "tiff", "webp", "jpeg")] == [0, 0, 1, 2]
+    assert decode(encode(image, "jpeg")).colour.min() > 250
+
+
+def test_a_tiff_of_many_strips():
+    pixels = photo("motorcycle_left.png")
+    np.testing.assert_array_equal(
+        tifffile.imread(io.BytesIO(encode(Image(pixels), "tiff"))), pixels
+    )
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_a_transparent_grey_level(bits):
+    file = io.BytesIO()
+    png.Writer(2, 1, greyscale=True, bitdepth=bits, transparent=2).write(file, [[1, 2]])
+    assert decode(file.getvalue()).alpha.tolist() == [[255, 0]]

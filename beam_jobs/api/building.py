@@ -1,0 +1,94 @@
+"""Gathering photos and indexing them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from beam_jobs.api.arguments import Sources, check_placement, sources_of
+from beam_jobs.crawl.options import FlickrSearch, Rules
+from beam_jobs.jobs.launcher import Watcher, launching
+from beam_jobs.library.catalog import current_catalog
+from beam_jobs.library.folder import IndexFolder
+from beam_jobs.storage import files
+from beam_jobs.storage.files import Location
+from beam_jobs.storage.photos import photo_file, uri_of
+from schemas.crawl_pb2 import CrawlSummary
+from schemas.index_pb2 import IndexSummary, Sighting
+from sr_engine.compute import CORES
+
+if TYPE_CHECKING:
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+_CLUSTER_LANES = 64
+
+
+@dataclass(frozen=True)
+class Indexed:
+    summary: IndexSummary
+    rejected: list[Sighting]
+    """The files that this run left out in whole or in part, each with its reason."""
+
+
+def crawl(
+    source: Location | FlickrSearch,
+    into: Location,
+    rules: Rules = Rules(),
+    *,
+    options: "PipelineOptions | None" = None,
+    watcher: Watcher | None = None,
+) -> CrawlSummary:
+    """Download the photos of a list of URLs or a Flickr search, with a manifest of their credits."""
+    from beam_jobs.crawl.flickr import check_search
+    from beam_jobs.jobs import placement, runner
+    from beam_jobs.jobs.crawl import CrawlPhotos
+
+    if isinstance(source, FlickrSearch):
+        check_search(source)
+    start = source if isinstance(source, FlickrSearch) else uri_of(photo_file(source))
+    check_placement(options, [start if isinstance(start, str) else start.endpoint, into])
+    summaries: list[CrawlSummary] = []
+    with launching(watcher, summaries.append) as launcher:
+        job = CrawlPhotos(
+            into,
+            rules,
+            lanes=CORES if placement.is_local(options) else _CLUSTER_LANES,
+            launcher=launcher,
+        )
+        runner.run(
+            job, [start], CrawlSummary, launcher, scratch=files.absolute(into), options=options
+        )
+    return summaries[0]
+
+
+def index(
+    photos: Sources,
+    index: Location,
+    *,
+    qdrant: str | None = None,
+    keep_blurred: bool = False,
+    bring_back: bool = False,
+    options: "PipelineOptions | None" = None,
+    watcher: Watcher | None = None,
+) -> Indexed:
+    """Bring an index up to date with files, folders or globs, creating it if need be."""
+    from beam_jobs.jobs import runner
+    from beam_jobs.jobs.index import IndexPhotos
+
+    sources = sources_of(photos)
+    check_placement(
+        options,
+        [*sources, index, qdrant],
+        index if qdrant is None and IndexFolder.exists(index) else None,
+    )
+    summaries: list[IndexSummary] = []
+    with launching(watcher, summaries.append) as launcher:
+        job = IndexPhotos(
+            index,
+            qdrant=qdrant,
+            keep_blurred=keep_blurred,
+            bring_back=bring_back,
+            launcher=launcher,
+        )
+        folder = job.update.folder
+        runner.run(job, sources, IndexSummary, launcher, scratch=folder.uri, options=options)
+    with current_catalog(folder) as catalog:
+        return Indexed(summaries[0], list(catalog.rejected(since=job.update.time)))

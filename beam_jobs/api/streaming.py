@@ -1,0 +1,77 @@
+"""The streaming job and its publishers."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from beam_jobs.api.arguments import Sources, check_placement, sources_of
+from beam_jobs.jobs.launcher import launching
+from beam_jobs.query.publishing import publish_photos
+from beam_jobs.query.settings import Settings
+from beam_jobs.queues.choice import open_channel, open_queue
+from beam_jobs.storage.files import Location
+from beam_jobs.storage.photos import find_photos
+from schemas.query_pb2 import Outcome
+from sr_engine.compute import CORES
+from sr_engine.errors import UsageError
+
+if TYPE_CHECKING:
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+
+def serve(
+    out: Location,
+    *,
+    index: Location | None = None,
+    subscription: str | None = None,
+    results_topic: str | None = None,
+    inbox: Location | None = None,
+    input_roots: Sequence[Location] = (),
+    lanes: int | None = None,
+    stop: threading.Event | None = None,
+    options: "PipelineOptions | None" = None,
+) -> dict[str, int]:
+    """Answer queries until `stop` is set. Returns how many were ok, failed and so on."""
+    from beam_jobs.jobs import placement, runner
+    from beam_jobs.jobs.serve import ServeQueries
+
+    check_placement(options, [out, inbox, *input_roots], index)
+    queue = open_queue(subscription, results_topic, inbox, out)
+    if (lanes := CORES if lanes is None else lanes) < 1:
+        raise UsageError("there must be at least one lane")
+    is_remote = not placement.is_local(options)
+    with launching(None, stop=stop) as launcher:
+        job = ServeQueries(
+            queue,
+            out,
+            index=index,
+            input_roots=input_roots,
+            lanes=lanes,
+            checkpoints=is_remote,
+            launcher=launcher,
+        )
+        return runner.run_endless(
+            job,
+            runner.new_pipeline(options, workers=lanes, streaming=is_remote),
+            launcher.stopping(),
+        )
+
+
+def publish(
+    images: Sources,
+    settings: Settings = Settings(),
+    *,
+    topic: str | None = None,
+    results_topic: str | None = None,
+    inbox: Location | None = None,
+    by_uri: bool = False,
+    wait: float | None = None,
+) -> Iterator[Outcome]:
+    """Send files, folders or globs to `serve`, as the outcomes are iterated over.
+
+    With `wait`, each is its result; that many seconds with none fail the rest.
+    """
+    photos = find_photos(sources_of(images))
+    return publish_photos(
+        photos, open_channel(topic, results_topic, inbox), settings, by_uri=by_uri, wait=wait
+    )
