@@ -63,7 +63,8 @@ def serve(
         stop=stop,
         options=options,
     )
-    say(", ".join(["Stopped", *(f"{count} {name}" for name, count in totals.items())]))
+    if totals:
+        say(", ".join(["Stopped", *(f"{count} {name}" for name, count in totals.items())]))
 
 
 def publish(

@@ -1,5 +1,6 @@
 """Running a transform to its end, and getting its outputs back from wherever they were made."""
 
+import logging
 import threading
 import uuid
 from collections.abc import Sequence
@@ -47,12 +48,15 @@ def run(
 def run_endless(
     transform: beam.PTransform, pipeline: beam.Pipeline, stop: threading.Event
 ) -> dict[str, int]:
-    """Run until `stop` is set, and return the counters. A job on a cluster is cancelled."""
+    """Run until `stop` is set, and return the counters. A job on a cluster is left running."""
     _ = pipeline | transform | "Discard" >> beam.FlatMap(lambda _: ())
     result = pipeline.run()
     while not PipelineState.is_terminal(result.state):
         if stop.wait(2):
-            result.cancel()
+            # Through Flink's job server, cancelling reports success and stops nothing.
+            logging.getLogger(__name__).warning(
+                "The job goes on; cancel it with the cluster's own tools."
+            )
             return {}
     result.wait_until_finish()
     counters = result.metrics().query(beam.metrics.MetricsFilter().with_namespace("scenesr"))[

@@ -124,4 +124,3 @@ def test_serve(cluster, shared_index, small_file, tmp_path):
             job.terminate()
     assert [outcome.status for outcome in outcomes] == ["ok", "ok"]
     assert json.loads(Path(outcomes[1].output).with_suffix(".json").read_text())["sources"]
-    eventually(lambda: cluster.get("overview")["jobs-running"] == 0)
