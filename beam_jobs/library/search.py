@@ -181,7 +181,8 @@ class Library:
                     kept.skip(match.photo, error)
         if ranked.found and not kept.found and not files.names(ranked.found[0].photo.root):
             raise UnreachableLibraryError(
-                "the library's folder is missing or empty; plug its drive in, or index its new place"
+                "a folder of the library is missing or empty; plug its drive in, "
+                "index its new place, or take it out with `scenesr remove`"
             )
         return kept
 

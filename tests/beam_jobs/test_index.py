@@ -4,9 +4,11 @@ import socket
 
 import numpy as np
 import pytest
+from qdrant_client import QdrantClient
 
 from beam_jobs import api
 from beam_jobs.library.records import Scene
+from beam_jobs.qdrant import client
 from sr_engine.features.scene import SceneView
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.resample import blur
@@ -107,3 +109,29 @@ def test_an_unreachable_server_is_named_before_any_work(cli, folder, tmp_path):
 def test_a_wrong_server_url_is_refused_and_not_echoed(cli, folder, tmp_path, url):
     code, _, err = cli("index", folder, "--index", tmp_path / "index", "--qdrant", url)
     assert code == 2 and "secret@" not in err
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_index_on_a_server_uses_only_its_own_collections_and_stores_no_key(
+    folder, small_file, tmp_path, monkeypatch
+):
+    """The client's local mode stands in for the server."""
+    server, keys = QdrantClient(":memory:"), set()
+    server.create_collection("scenes", {})
+    monkeypatch.setattr(server, "close", lambda: None)
+    monkeypatch.setattr(
+        client, "QdrantClient", lambda url, api_key, **_: keys.add(api_key) or server
+    )
+    monkeypatch.setenv("QDRANT_API_KEY", "secret-key")
+    index = tmp_path / "index"
+    api.index([folder, BUNDLED / "motorcycle_right.png"], index, qdrant="http://127.0.0.1:1")
+    api.remove([folder / "coffee.png"], index)
+    [outcome] = api.upscale(
+        small_file, tmp_path / "out", api.Settings(method="texture"), index=index
+    )
+    assert outcome.status == "ok" and keys == {"secret-key"} and not any(index.glob("cache/*"))
+    assert (
+        server.count(f"{api.status(index).name}-scenes").count,
+        server.count("scenes").count,
+    ) == (3, 0)
+    assert not any(b"secret-key" in path.read_bytes() for path in tmp_path.rglob("*.json"))
