@@ -32,7 +32,8 @@ def test_commands(page, cli, folder, tmp_path, monkeypatch):
     for name in ("large.jpg", "originals/a.jpg"):
         save(photo("coffee.png")[:256, :256], tmp_path / name)
     cli("index", "photos", "--index", "my-index")
-    commands = re.findall(r"^scenesr (.*)", (DOCS / page).read_text(), re.MULTILINE)
+    script = "".join(re.findall(r"```sh\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
+    commands = re.findall(r"^scenesr (.*)", script, re.MULTILINE)
     assert commands
     for command in commands:
         assert cli(*shlex.split(command, comments=True))[0] == 0, command

@@ -20,7 +20,7 @@ def sources_of(given: Sources) -> list[str]:
     return require_photos([given] if isinstance(given, str | os.PathLike) else given)
 
 
-def check_placement(
+def check_reach(
     options: "PipelineOptions | None",
     locations: Iterable[Location | None],
     index: Location | None = None,

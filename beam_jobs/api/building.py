@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from beam_jobs.api.arguments import Sources, check_placement, sources_of
+from beam_jobs.api.arguments import Sources, check_reach, sources_of
 from beam_jobs.crawl.options import FlickrSearch, Rules
 from beam_jobs.jobs.launcher import Watcher, launching
 from beam_jobs.library.catalog import current_catalog
@@ -44,7 +44,7 @@ def crawl(
     if isinstance(source, FlickrSearch):
         check_search(source)
     start = source if isinstance(source, FlickrSearch) else uri_of(photo_file(source))
-    check_placement(options, [start if isinstance(start, str) else start.endpoint, into])
+    check_reach(options, [start if isinstance(start, str) else start.endpoint, into])
     summaries: list[CrawlSummary] = []
     with launching(watcher, summaries.append) as launcher:
         job = CrawlPhotos(
@@ -74,7 +74,7 @@ def index(
     from beam_jobs.jobs.index import IndexPhotos
 
     sources = sources_of(photos)
-    check_placement(
+    check_reach(
         options,
         [*sources, index, qdrant],
         index if qdrant is None and IndexFolder.exists(index) else None,

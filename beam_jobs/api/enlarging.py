@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from beam_jobs.api.arguments import Sources, check_placement, sources_of
+from beam_jobs.api.arguments import Sources, check_reach, sources_of
 from beam_jobs.jobs.launcher import Watcher, launching
 from beam_jobs.library.matches import Matches
 from beam_jobs.library.search import TOP_SCENES, Library
@@ -53,7 +53,7 @@ def upscale(
 ) -> list[Outcome]:
     """Enlarge files, folders or globs into `out`. Finished ones are skipped; a failure stops no other."""
     sources, outcomes = sources_of(inputs), dict[str, Outcome]()
-    check_placement(options, [*sources, out, *references], index)
+    check_reach(options, [*sources, out, *references], index)
     if report is not None:
         files.require_page_place(report)
 

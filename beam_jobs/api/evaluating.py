@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import get_args
 
 from beam_jobs.api.arguments import Sources, sources_of
 from beam_jobs.evaluation import scoring, studies
@@ -17,9 +17,6 @@ from beam_jobs.storage.files import Location
 from beam_jobs.storage.photos import find_photos
 from schemas.index_pb2 import Photo
 from sr_engine.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass
@@ -51,6 +48,8 @@ def evaluate(
     contenders = trial.contenders(has_index=index is not None)
     if vote is not None and len(contenders) != 2:
         raise UsageError("a vote is between two methods; give --method twice")
+    if vote is not None and vote == report:
+        raise UsageError("the report and the vote need a file each")
     evaluation, cards, ballots = Evaluation(), list[object](), list[object]()
     with _cases(photos, trial, index, watcher, evaluation.failed, report, vote) as (cases, library):
         for scored in scoring.score_cases(cases, trial, library):
@@ -61,9 +60,9 @@ def evaluate(
             if vote is not None and len(ballots) < pages.MOST_SHOWN:
                 ballots.append(pages.ballot(scored))
             on_scored(scored)
-    if report is not None:
-        pages.write_comparison(report, evaluation.means, cards, trial.scale)
-    if vote is not None:
+    if report is not None and cards:
+        pages.write_comparison(report, evaluation.means, cards, trial)
+    if vote is not None and ballots:
         pages.write_vote(vote, contenders, ballots)
     return evaluation
 
@@ -78,6 +77,8 @@ def study(
     watcher: Watcher | None = None,
 ) -> tuple[Findings, list[scoring.Failed]]:
     """Run one of the papers' experiments on full-size photos. `report` names a page with plots."""
+    if name not in get_args(Study):
+        raise UsageError(f"the study must be one of {', '.join(get_args(Study))}")
     failed: list[scoring.Failed] = []
     with _cases(photos, trial, index, watcher, failed, report) as (cases, library):
         if name == "self":
@@ -88,7 +89,8 @@ def study(
             findings = studies.patch_study(cases, library)
         else:
             findings = studies.texture_study(cases, trial, library)
-    if report is not None:
+    findings.tables[:] = [table for table in findings.tables if table.rows]
+    if report is not None and findings.tables:
         pages.write_findings(report, findings)
     return findings, failed
 
@@ -102,7 +104,6 @@ def _cases(
     failed: list[scoring.Failed],
     *page_files: Location | None,
 ) -> Iterator[tuple[Iterator[scoring.Case], Library | None]]:
-    trial.settings("bicubic")
     for location in page_files:
         if location is not None:
             files.require_page_place(location)

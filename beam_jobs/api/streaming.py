@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from beam_jobs.api.arguments import Sources, check_placement, sources_of
+from beam_jobs.api.arguments import Sources, check_reach, sources_of
 from beam_jobs.jobs.launcher import launching
 from beam_jobs.query.publishing import publish_photos
 from beam_jobs.query.settings import Settings
@@ -35,7 +35,7 @@ def serve(
     from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.serve import ServeQueries
 
-    check_placement(options, [out, inbox, *input_roots], index)
+    check_reach(options, [out, inbox, *input_roots], index)
     queue = open_queue(subscription, results_topic, inbox, out)
     if (lanes := CORES if lanes is None else lanes) < 1:
         raise UsageError("there must be at least one lane")

@@ -1,5 +1,6 @@
 """Commands that show what the methods can do."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,21 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from beam_jobs.cli.terminal import emit, print_table, progress_bar, say
-from beam_jobs.evaluation.trial import Study, Trial
+from beam_jobs.evaluation.trial import COLUMNS, Study, Trial
 from sr_engine.errors import UsageError
 
 if TYPE_CHECKING:
     from beam_jobs.evaluation.findings import Findings
     from beam_jobs.evaluation.scoring import Failed, Row
-
-_COLUMNS = {
-    "psnr": ("PSNR", "{:.2f}"),
-    "ssim": ("SSIM", "{:.4f}"),
-    "gain": ("Gain", "{:+.2f}"),
-    "worst_gain": ("Worst", "{:+.2f}"),
-    "detail": ("Detail", "{:.2f}"),
-    "seconds": ("Seconds", "{:.3f}"),
-}
 
 
 def demo(*, out: Path = Path("demo")) -> None:
@@ -73,8 +65,8 @@ def evaluate(
     from beam_jobs import api
 
     if study:
-        if vote or trial.method:
-            raise UsageError("a study chooses its own methods, and takes no vote")
+        if vote or each or trial.method:
+            raise UsageError("a study chooses its own methods, and takes no --vote or --each")
         with progress_bar("Studying") as bar:
             findings, failed = api.study(
                 study, photos, trial, index=index, report=report, watcher=bar
@@ -122,11 +114,16 @@ def _print_findings(findings: "Findings", *, json: bool) -> None:
 
 def _print_means(rows: Sequence["Row"]) -> None:
     lines = (
-        [row.method, Path(row.input).name or str(row.photos)]
+        [
+            row.method,
+            os.path.relpath(row.input)
+            if row.input.startswith("/")
+            else row.input or str(row.photos),
+        ]
         + [
             form.format(row.figures[name]) if name in row.figures else ""
-            for name, (_, form) in _COLUMNS.items()
+            for name, (_, form) in COLUMNS.items()
         ]
         for row in rows
     )
-    print_table(["Method", "Photos", *(title for title, _ in _COLUMNS.values())], *lines)
+    print_table(["Method", "Photos", *(title for title, _ in COLUMNS.values())], *lines)

@@ -61,10 +61,7 @@ def licence_kind(stated: str) -> str:
     if not all(word in _WORDS or word.isdigit() for word in text.split()):
         return "other"  # it says something more, which may be a restriction
     conditions = [name for name, pattern in _CONDITIONS.items() if re.search(pattern, text)]
-    if re.search(
-        _ATTRIBUTION,
-        text,
-    ):
+    if re.search(_ATTRIBUTION, text):
         return "-".join(["cc-by", *conditions[:2]])
     if conditions:
         return "other"

@@ -132,16 +132,13 @@ def self_study(cases: Iterable[Case], trial: Trial) -> Findings:
             }
             for name, score in scores.items():
                 means.add(name, gain=score.gain, ssim=score.ssim)
-            if start is PAPER:
+            if start is PAPER and (contrast := luma(case.truth).std() * 219 / 255) > 1:
                 ours, baseline = (
                     scores["+ back-projection"],
                     attempt(case, "bicubic", trial, None).score,
                 )
-                rmse = [
-                    255 * 10 ** (-s.psnr / 20) / max(luma(case.truth).std() * 219 / 255, 1e-3)
-                    for s in (ours, baseline)
-                ]
-                for row in (case.photo.path, "mean"):
+                rmse = [255 * 10 ** (-s.psnr / 20) / contrast for s in (ours, baseline)]
+                for row in (f"{case.photo.path} ({case.photo.id[:6]})", "mean"):
                     by_photo.add(
                         row,
                         rmse=rmse[0],

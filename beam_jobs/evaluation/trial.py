@@ -1,14 +1,25 @@
 """What to evaluate. This module is light enough for the command line's help."""
 
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal, cast, get_args
 
 from beam_jobs.query.settings import Method, Settings
+from sr_engine.errors import UsageError
 
 Study = Literal["patches", "texture", "self"]
 Contender = Literal[
     "bicubic", "prior", "restore", "texture", "texture-random", "self", "self-paper"
 ]
+
+COLUMNS = {
+    "psnr": ("PSNR", "{:.2f}"),
+    "ssim": ("SSIM", "{:.4f}"),
+    "gain": ("Gain", "{:+.2f}"),
+    "worst_gain": ("Worst", "{:+.2f}"),
+    "detail": ("Detail", "{:.2f}"),
+    "seconds": ("Seconds", "{:.3f}"),
+}
+"""How each figure is titled and printed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +46,15 @@ class Trial:
     thumbnail: bool = False
     detail: float | None = None
     keep_copies: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.method, str) or not set(self.method) <= set(get_args(Contender)):
+            raise UsageError(f"method is a tuple of some of {', '.join(get_args(Contender))}")
+        if not isinstance(self.scale, int):
+            raise UsageError("photos are shrunk by a whole number")
+        if self.detail is not None and self.method and not any("texture" in m for m in self.method):
+            raise UsageError("--detail is a setting of the texture method")
+        self.settings("texture")
 
     def contenders(self, *, has_index: bool) -> tuple[Contender, ...]:
         default: tuple[Contender, ...] = (

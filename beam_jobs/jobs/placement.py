@@ -2,6 +2,7 @@
 
 import argparse
 import ipaddress
+import itertools
 from collections.abc import Iterable
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from beam_jobs.storage import files
 from sr_engine.errors import UsageError
 
-_WAYS_TO_SHIP_CODE = ("sdk_container_image", "extra_packages", "setup_file", "requirements_file")
+_WAYS_TO_SHIP_CODE = ("sdk_container_image", "extra_packages", "setup_file")
 
 
 class ScenesrOptions(PipelineOptions):
@@ -21,8 +22,18 @@ class ScenesrOptions(PipelineOptions):
         parser.add_argument("--shared_paths", "--shared-paths", action="store_true", help=help_text)
 
 
+def runner_name(options: PipelineOptions | None) -> str:
+    """Beam takes Flink, flinkrunner and a class's full path alike."""
+    return (
+        str(given(options).get("runner", "direct"))
+        .lower()
+        .rpartition(".")[2]
+        .removesuffix("runner")
+    )
+
+
 def is_local(options: PipelineOptions | None) -> bool:
-    return given(options).get("runner", "DirectRunner") in {"DirectRunner", "FnApiRunner"}
+    return runner_name(options) in {"direct", "fnapi"}
 
 
 def given(options: PipelineOptions | None) -> dict[str, object]:
@@ -34,16 +45,22 @@ def check_placement(
 ) -> None:
     """`locations` are all the paths, buckets and servers that the job's workers will use."""
     flags = given(options)
-    runner, environment = str(flags.get("runner")).lower(), flags.get("environment_type")
-    if is_local(options) or environment == "LOOPBACK":  # its workers are threads of this process
+    runner, environment = runner_name(options), flags.get("environment_type")
+    if is_local(options):
         return
-    if not any(name in runner for name in ("flink", "dataflow", "portable", "prism", "spark")):
-        raise UsageError(f"{flags['runner']} cannot run these jobs; use Flink or Dataflow")
-    is_embedded = "flink" in runner and flags.get("flink_master", "[auto]") in {"[auto]", "[local]"}
-    if environment is None and (
-        is_embedded or "prism" in runner
-    ):  # Beam chooses LOOPBACK for these
+    if runner not in {"flink", "dataflow", "portable", "prism"}:
+        raise UsageError(
+            f"{flags['runner']} cannot run these jobs; use FlinkRunner or DataflowRunner"
+        )
+    is_embedded = runner == "prism" or (
+        runner == "flink" and flags.get("flink_master") in (None, "[local]")
+    )
+    # LOOPBACK workers are threads of this process, and embedded runners choose them.
+    if runner != "dataflow" and (
+        environment == "LOOPBACK" or (is_embedded and environment is None)
+    ):
         return
+    locations = itertools.chain([str(flags.get("s3_endpoint_url", ""))], locations)
     has_code = environment in {"EXTERNAL", "PROCESS"} or flags.get("environment_config")
     if not has_code and not any(flags.get(name) for name in _WAYS_TO_SHIP_CODE):
         raise UsageError(
@@ -63,5 +80,6 @@ def _is_on_this_machine(location: str) -> bool:
         return True
     parts = urlsplit(location)
     with suppress(ValueError):
-        return ipaddress.ip_address(parts.hostname or "").is_loopback
+        address = ipaddress.ip_address(parts.hostname or "")
+        return address.is_loopback or address.is_unspecified
     return parts.scheme.startswith("http") and parts.hostname == "localhost"

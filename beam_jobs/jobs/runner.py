@@ -3,8 +3,8 @@
 import logging
 import threading
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import apache_beam as beam
@@ -17,7 +17,7 @@ from beam_jobs.jobs.placement import given, is_local
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id
 from sr_engine.compute import CORES
-from sr_engine.errors import UsageError
+from sr_engine.errors import ScenesrError, UsageError
 
 # Beam's default runner would download Prism.
 _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
@@ -37,7 +37,8 @@ def run(
     pipeline = new_pipeline(options)
     outputs = pipeline | beam.Create(inputs, reshuffle=False) | transform
     _ = outputs | "Deliver" >> beam.Map(_deliver, launcher, mailbox)
-    pipeline.run().wait_until_finish()
+    with _cluster_faults(pipeline):
+        pipeline.run().wait_until_finish()
     for uri in (files.join(mailbox, name) for name in files.names(mailbox)):
         launcher.deliver(output_type.FromString(files.read(uri)))
         files.delete(uri)
@@ -50,7 +51,8 @@ def run_endless(
 ) -> dict[str, int]:
     """Run until `stop` is set, and return the counters. A job on a cluster is left running."""
     _ = pipeline | transform | "Discard" >> beam.FlatMap(lambda _: ())
-    result = pipeline.run()
+    with _cluster_faults(pipeline):
+        result = pipeline.run()
     while not PipelineState.is_terminal(result.state):
         if stop.wait(2):
             # Through Flink's job server, cancelling reports success and stops nothing.
@@ -58,7 +60,8 @@ def run_endless(
                 "The job goes on; cancel it with the cluster's own tools."
             )
             return {}
-    result.wait_until_finish()
+    with _cluster_faults(pipeline):
+        result.wait_until_finish()
     counters = result.metrics().query(beam.metrics.MetricsFilter().with_namespace("scenesr"))[
         "counters"
     ]
@@ -69,6 +72,8 @@ def new_pipeline(
     options: PipelineOptions | None, *, workers: int = CORES, **defaults: object
 ) -> beam.Pipeline:
     flags = defaults | given(options)
+    if int(str(flags.get("direct_num_workers", 0))) < 0:
+        raise UsageError("--direct_num_workers cannot be negative")
     if is_local(options):
         local = {"direct_running_mode": "multi_threading", "direct_num_workers": workers}
         flags = local | flags | {"runner": _LOCAL_RUNNER}
@@ -78,8 +83,21 @@ def new_pipeline(
         raise UsageError(str(error)) from None
 
 
+@contextmanager
+def _cluster_faults(pipeline: beam.Pipeline) -> Iterator[None]:
+    """A cluster's faults come in many types, with a worker's whole traceback as their text."""
+    try:
+        yield
+    except Exception as error:
+        if is_local(pipeline.options):
+            raise
+        gist = str(error).strip().rpartition("\n")[2] or "the job server did not answer"
+        raise ScenesrError(
+            f"the job failed on the cluster ({type(error).__name__}): {gist}"
+        ) from error
+
+
 def _deliver(output: Message, launcher: Launcher, mailbox: str) -> None:
     if not launcher.deliver(output):
-        files.write(
-            files.join(mailbox, content_id(data := output.SerializeToString())), data
-        )  # once, if retried
+        data = output.SerializeToString()
+        files.write(files.join(mailbox, content_id(data)), data)  # so a retry leaves one

@@ -10,6 +10,7 @@ import numpy as np
 
 from beam_jobs.evaluation.findings import Findings, Table
 from beam_jobs.evaluation.scoring import Row, Scored
+from beam_jobs.evaluation.trial import COLUMNS, Trial
 from beam_jobs.pictures.pages import inline, write_page
 from beam_jobs.storage import files
 from sr_engine.imaging.colour import luma
@@ -34,14 +35,20 @@ def comparison_card(scored: Scored) -> dict[str, object]:
 
 
 def write_comparison(
-    location: files.Location, means: Sequence[Row], cards: Sequence[object], scale: int
+    location: files.Location, means: Sequence[Row], cards: Sequence[object], trial: Trial
 ) -> None:
-    table = Table(
-        f"Means over {means[0].photos if means else 0} photos",
-        "Method",
-        {row.method: row.figures for row in means},
+    rows = {
+        row.method: {title: row.figures[name] for name, (title, _) in COLUMNS.items()}
+        for row in means
+    }
+    table = Table(f"Means over {means[0].photos} photos", "Method", rows)
+    saved = ", saved as a JPEG thumbnail," if trial.thumbnail else ""
+    method = (
+        f"Each was shrunk {trial.scale} times{saved} and "
+        "enlarged again. Gain is dB of PSNR above bicubic, and Worst is the least gain of any photo. "
+        f"Detail is the strength of the fine detail, where the original has 1. "
+        f"The first {MOST_SHOWN} are shown."
     )
-    method = f"Each was shrunk {scale} times and enlarged again. Gain is dB of PSNR above bicubic."
     findings = Findings("What scenesr does for these photos", method, [table])
     write_page("findings.html", location, findings=findings, plots=[""], cards=cards)
 

@@ -6,9 +6,9 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 from beam_jobs.query.results import ResultWriter, read_record, write_record
 from beam_jobs.query.settings import Settings
@@ -18,7 +18,7 @@ from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id
 from schemas.query_pb2 import Announcement, Query, Result
 from sr_engine.errors import ImageError, ScenesrError, UsageError
-from sr_engine.imaging.formats import EXTENSIONS, Format
+from sr_engine.imaging.formats import EXTENSIONS, format_named
 
 MOST_CRASHES = 3
 _LONGEST_REASON = 500  # it may quote the query, and has to fit in a message
@@ -63,7 +63,9 @@ class Ticket:
 
     @property
     def output(self) -> str:
-        extension = EXTENSIONS.get(cast(Format, self.query.settings.format), "png")
+        extension = "png"
+        with suppress(UsageError):
+            extension = EXTENSIONS[format_named(self.query.settings.format)]
         return files.join(
             self.out, f"{posixpath.splitext(self.name)[0].lstrip(' .')}-{self.id}.{extension}"
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from sr_engine.errors import ImageError, UsageError
-from sr_engine.imaging.formats import EXTENSIONS, Format
+from sr_engine.imaging.formats import Format, format_named
 from sr_engine.limits import MAX_INPUT_PIXELS, MAX_OUTPUT_PIXELS, MAX_TEXTURE_PIXELS
 from sr_engine.methods.self_similarity.recipe import PAPER, Inference, Recipe
 
@@ -69,10 +69,9 @@ class Settings:
                 and getattr(self, name) is not False
             ):
                 raise UsageError(
-                    f"{name} is a setting of the {method} method, not of {self.method}"
+                    f"--{name.replace('_', '-')} is a setting of the {method} method, not of {self.method}"
                 )
-        if self.format not in EXTENSIONS:
-            raise UsageError(f"the format must be one of {', '.join(EXTENSIONS)}")
+        object.__setattr__(self, "format", format_named(self.format))
         if self.inference not in (None, *get_args(Inference)):
             raise UsageError(f"inference must be one of {', '.join(get_args(Inference))}")
         if self.method == "texture" and self.detail is None:

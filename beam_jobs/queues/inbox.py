@@ -196,9 +196,8 @@ def _is_being_written(path: Path) -> bool:
 
     try:
         with path.open("rb") as file:
-            fcntl.fcntl(
-                file, fcntl.F_SETSIG, signal.SIGURG
-            )  # harmless, should a writer come just now
+            # Harmless, should a writer come just now.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
     except OSError as error:
         return isinstance(error, BlockingIOError)

@@ -42,9 +42,8 @@ def _nearest(responses: Floats, centres: Floats) -> Ints:
         centre = centres[index].copy()
         for pixel in range(pixels):
             distance = np.float32(0)
-            for k in range(
-                len(_SIGMAS) * len(_DERIVATIVES)
-            ):  # a constant, so that pixels vectorise
+            # The count is a constant, so that pixels vectorise.
+            for k in range(len(_SIGMAS) * len(_DERIVATIVES)):
                 gap = responses[k, pixel] - centre[k]
                 distance += gap * gap
             closer = distance < least[pixel]

@@ -57,15 +57,8 @@ def decode(
                 file.draft(None, with_long_side(file.size, long_side))
             image = _read(file, data)
         if long_side and (factor := max(image.size) // (2 * long_side)) > 1:
-            colour, alpha = (
-                None
-                if s is None
-                else cv2.resize(
-                    s, scaled(image.size, 1 / factor)[::-1], interpolation=cv2.INTER_AREA
-                )
-                for s in (image.colour, image.alpha)
-            )
-            image = replace(image, colour=cast(Samples, colour), alpha=alpha)
+            size = scaled(image.size, 1 / factor)[::-1]
+            image = image.map_samples(lambda s: cv2.resize(s, size, interpolation=cv2.INTER_AREA))
         return replace(image, reduction=full_side / max(image.size))
     except PIL.Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {max_pixels // 10**6} megapixels") from None
@@ -83,6 +76,7 @@ def decode(
 
 
 def _read(file: PIL.Image.Image, data: bytes) -> Image:
+    _forget_malformed_exif(file)
     frames = getattr(file, "n_frames", 1)
     profile = file.info.get("icc_profile")
     if (
@@ -90,9 +84,8 @@ def _read(file: PIL.Image.Image, data: bytes) -> Image:
         and file.mode == "L"
         and file.info.get("transparency", 256) < 2 ** data[24]
     ):
-        file.info["transparency"] *= 255 // (
-            2 ** data[24] - 1
-        )  # Pillow scales the pixels but not this
+        # Pillow scales the pixels but not this.
+        file.info["transparency"] *= 255 // (2 ** data[24] - 1)
     if _has_deep_colour(file, data):
         samples = _deep_samples(file, data)
     else:
@@ -111,6 +104,16 @@ def _read(file: PIL.Image.Image, data: bytes) -> Image:
         extension="jpg" if file.format in {"JPEG", "MPO"} else str(file.format).lower(),
         metadata=Metadata.of(file),
     )
+
+
+def _forget_malformed_exif(file: PIL.Image.Image) -> None:
+    if file.format == "PNG":
+        file.load()  # its EXIF may follow the pixels
+    try:
+        file.getexif()
+    except (SyntaxError, ValueError, struct.error):
+        file.info.pop("exif", None)
+        file.info.pop("Raw profile type exif", None)
 
 
 def _samples(file: PIL.Image.Image, profile: bytes | None) -> Samples:

@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from sr_engine.arrays import Bytes, to_bytes
 from sr_engine.errors import ImageError
-from sr_engine.imaging.formats import Format
+from sr_engine.imaging.formats import Format, format_named
 from sr_engine.imaging.image import Image, Samples
 
 _QUALITY = 95
@@ -23,27 +23,25 @@ _STRIP_BYTES = 1 << 20
 
 def encode(image: Image, kind: Format = "png") -> bytes:
     """PNG and TIFF keep every sample. See `losses` for JPEG and WebP."""
+    kind = format_named(kind)
     if max(image.size) > _LONGEST_SIDES.get(kind, 2**31):
         raise ImageError(
             f"{kind} holds at most {_LONGEST_SIDES[kind]} pixels a side; choose png or tiff"
         )
     if kind in ("png", "tiff"):
         return _png(image) if kind == "png" else _tiff(image)
-    colour, alpha = (
-        None if s is None else to_bytes(s / np.float32(2**image.bit_depth // 255))
-        for s in (image.colour, image.alpha)
+    if image.bit_depth == 16:
+        image = image.map_samples(lambda samples: to_bytes(samples / np.float32(257)))
+    picture = PIL.Image.fromarray(image.colour if kind == "jpeg" else _interleaved(image))
+    if kind == "jpeg" and image.alpha is not None:
+        picture.paste("white", mask=PIL.Image.fromarray(~image.alpha))
+    profile = (
+        None if kind == "webp" and image.colour.ndim == 2 else image.profile
+    )  # WebP is always RGB
+    metadata = (
+        image.metadata.stripped() if kind == "jpeg" and _overflows_jpeg(image) else image.metadata
     )
-    assert colour is not None
-    profile, metadata, file = image.profile, image.metadata, io.BytesIO()
-    picture = PIL.Image.fromarray(colour if alpha is None else np.dstack([colour, alpha]))
-    if kind == "webp" and colour.ndim == 2:
-        profile = None  # WebP is always RGB
-    if kind == "jpeg":
-        if alpha is not None:
-            picture = PIL.Image.fromarray(colour)
-            picture.paste("white", mask=PIL.Image.fromarray(255 - alpha))
-        if _overflows_jpeg(image):
-            metadata = metadata.stripped()
+    file = io.BytesIO()
     blocks = {"icc_profile": profile or b"", "exif": metadata.exif, "xmp": metadata.xmp}
     picture.save(file, kind, quality=_QUALITY, subsampling=0, **blocks)
     return file.getvalue()
@@ -52,8 +50,10 @@ def encode(image: Image, kind: Format = "png") -> bytes:
 def losses(image: Image, kind: Format) -> list[str]:
     """What the format cannot hold of this image."""
     lost = {
-        "the result has 8 bits, not 16": kind in _LONGEST_SIDES and image.bit_depth == 16,
-        "transparent parts became white": kind == "jpeg" and image.alpha is not None,
+        "the result has 8 bits, not 16": kind in ("jpeg", "webp") and image.bit_depth == 16,
+        "transparent parts became white": kind == "jpeg"
+        and image.alpha is not None
+        and (~image.alpha).any(),
         "the metadata was too large and was left out": kind == "jpeg" and _overflows_jpeg(image),
     }
     return [f"as {kind}, {loss}" for loss, applies in lost.items() if applies]

@@ -2,5 +2,15 @@
 
 from typing import Literal
 
-Format = Literal["png", "jpeg", "webp", "tiff"]
+from sr_engine.errors import UsageError
+
+Format = Literal["png", "jpeg", "jpg", "webp", "tiff", "tif"]
 EXTENSIONS: dict[Format, str] = {"png": "png", "jpeg": "jpg", "webp": "webp", "tiff": "tif"}
+
+
+def format_named(name: str) -> Format:
+    """From a format's name or its extension."""
+    for kind, extension in EXTENSIONS.items():
+        if name in (kind, extension):
+            return kind
+    raise UsageError(f"the format must be one of {', '.join(EXTENSIONS)}")

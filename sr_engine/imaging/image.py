@@ -1,5 +1,6 @@
 """The one type for a decoded image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
+from sr_engine.errors import UsageError
 from sr_engine.imaging.colour import convert_profile, luma, profile_space
 from sr_engine.imaging.metadata import Metadata
 from sr_engine.imaging.resample import resize
@@ -39,6 +41,13 @@ class Image:
     reduction: float = 1
     """How many times larger the file's own pixels are, when it was decoded small for speed."""
     metadata: Metadata = field(default_factory=Metadata)
+
+    def __post_init__(self) -> None:
+        if self.colour.dtype not in (np.uint8, np.uint16) or self.colour.shape[2:] not in (
+            (),
+            (3,),
+        ):
+            raise UsageError("an image is uint8 or uint16, shaped (H, W) or (H, W, 3)")
 
     @property
     def size(self) -> Size:
@@ -76,6 +85,14 @@ class Image:
             alpha = self._to_samples(resize(self._to_levels(alpha), size_of(levels)))
         colour = self._to_samples(luma(levels) if self.colour.ndim == 2 else levels)
         return replace(self, colour=colour, alpha=alpha, lossy=False, frames=1)
+
+    def map_samples(self, change: Callable[[Samples], Samples]) -> Self:
+        """The same change to colour and to alpha."""
+        return replace(
+            self,
+            colour=change(self.colour),
+            alpha=None if self.alpha is None else change(self.alpha),
+        )
 
     def marked_as_result(self, *, strip: bool) -> Self:
         marked = self.metadata.marked()

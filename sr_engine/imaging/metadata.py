@@ -114,7 +114,9 @@ def _tags(exif: PIL.Image.Exif) -> dict[int, Any]:
     tags: dict[int, Any] = {tag: kept(exif[tag]) for tag in _DESCRIPTIVE & set(exif)}
     for pointer in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
         with contextlib.suppress(*_UNWRITABLE):
-            if inner := {t: v for t, v in exif.get_ifd(pointer).items() if t not in _STALE_EXIF}:
+            if inner := {
+                t: kept(v) for t, v in exif.get_ifd(pointer).items() if t not in _STALE_EXIF
+            }:
                 tags[pointer] = inner
     return tags
 

@@ -94,6 +94,8 @@ def test_outcomes_come_back_from_other_processes(cli, small_file, tmp_path):
         (["--scal", "2"], "--scal"),
         (["--runne", "x"], "--runne"),
         (["--runner", "Nonsense"], "Nonsense"),
+        (["--runner", "Flinkk"], "Flinkk"),
+        (["--direct_num_workers=-1"], "negative"),
         (["--scale", "9"], "at most 8"),
         (["--scale", "2", "--width", "300"], "either a scale"),
         (["--report", "photo.jpg"], ".html"),

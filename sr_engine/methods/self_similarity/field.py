@@ -53,7 +53,8 @@ class Field:
         for _ in range(_PROPAGATION_ROUNDS):
             _pass_messages(totals(), down, vertical)
             _pass_messages(totals().swapaxes(0, 1), right, horizontal)
-        odds = np.exp(totals().min(axis=2, keepdims=True) - totals())
+        costs = totals()
+        odds = np.exp(costs.min(axis=2, keepdims=True) - costs)
         return odds / odds.sum(axis=2, keepdims=True)
 
     def _pair_costs(self, patches: Floats) -> Floats:

@@ -27,9 +27,8 @@ def enlarge_from_self(
     scale = whole_scale(size_of(small), size)
     step, count = (2, math.ceil(math.log2(scale))) if recipe.doublings else (scale, 1)
     grey = original = luma(small)
-    examples = Examples(
-        original, step, recipe
-    )  # for every doubling: only the input's detail is real
+    # For every doubling: only the input's detail is real.
+    examples = Examples(original, step, recipe)
     for _ in range(count):
         grey = _reconstruct(grey, examples, step, recipe)
         if recipe.back_projection:

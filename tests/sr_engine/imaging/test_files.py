@@ -171,7 +171,12 @@ XMP = (
 def test_metadata_is_kept_or_stripped(kind, depth, strip):
     exif = PIL.Image.Exif()
     exif.update(
-        {274: 6, 315: "Åsa".encode(), 0x8769: {36867: "2001:02:03 04:05:06"}, 0x8825: {1: "N"}}
+        {
+            274: 6,
+            315: "Åsa".encode(),
+            0x8769: {42032: "José".encode(), 36867: "2001:02:03 04:05:06"},
+            0x8825: {1: "N"},
+        }
     )
     image = decode(encoded(SMALL, "JPEG", exif=exif, xmp=XMP, icc_profile=SRGB))
     if depth == 16:
@@ -187,6 +192,7 @@ def test_metadata_is_kept_or_stripped(kind, depth, strip):
         tags.get_ifd(0x8769).get(36867) == "2001:02:03 04:05:06",
         tags.get_ifd(0x8825) == {1: "N"},
     ]
+    assert strip or "José".encode() in data
     assert kept == [not strip] * 4
     ElementTree.fromstring(again.metadata.xmp)
 
@@ -209,3 +215,8 @@ def test_a_transparent_grey_level(bits):
     file = io.BytesIO()
     png.Writer(2, 1, greyscale=True, bitdepth=bits, transparent=2).write(file, [[1, 2]])
     assert decode(file.getvalue()).alpha.tolist() == [[255, 0]]
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_malformed_exif_does_not_spoil_a_photo(kind):
+    assert decode(encoded(SMALL, kind, exif=b"Exif\0\0garbagegarbage")).size == (40, 60)
