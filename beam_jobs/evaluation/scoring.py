@@ -106,13 +106,9 @@ def score_cases(cases: Iterable[Case], trial: Trial, library: Library | None) ->
     contenders = trial.contenders(has_index=library is not None)
     for number, case in enumerate(cases):
         for contender in contenders if number == 0 else ():
-            # A mirror image warms up the code, but none of the caches for this photo.
-            attempt(
-                replace(case, small=Image(case.small.colour[::-1].copy())),
-                contender,
-                trial,
-                library,
-            )
+            # A crop runs the same code, but what it caches is for another size.
+            crop = replace(case.small, colour=case.small.colour[1:, 1:].copy())
+            enlarge(crop, trial.settings(contender), library, exclude=case.copies)
         yield Scored(
             case.photo,
             case.small,

@@ -21,7 +21,7 @@ from beam_jobs.storage import files
 from sr_engine.errors import ScenesrError, UsageError
 
 _ROOM_FOR_A_CACHE = 500_000_000
-_OUT_OF_RESOURCES = r"os error (12|13|23|24|28)\b"
+_OUT_OF_RESOURCES = r"(os error|Errno) (12|13|23|24|28)\b"  # memory, permission, open files, disk
 
 logger = logging.getLogger(__name__)
 
@@ -113,7 +113,7 @@ def _open_slot(slot: Path, folder: IndexFolder) -> Store:
     try:
         store = EdgeStore(slot, COLLECTIONS)
     except Exception as error:  # Edge raises nothing narrower
-        if isinstance(error, OSError | MemoryError) or re.search(_OUT_OF_RESOURCES, str(error)):
+        if isinstance(error, MemoryError) or re.search(_OUT_OF_RESOURCES, str(error)):
             raise ScenesrError(f"cannot open the cache {slot}: {error}") from error
         logger.warning("Rebuilding the damaged cache %s.", slot)
     else:

@@ -106,10 +106,16 @@ class Metadata:
         return [" ".join(value.split()) for value in values if value.strip()]
 
 
+class _Verbatim(str):
+    """Pillow reads text as Latin-1, and would write a question mark for all but ASCII."""
+
+    def encode(self, encoding: str = "", errors: str = "") -> bytes:
+        return super().encode("latin-1", "replace")
+
+
 def _tags(exif: PIL.Image.Exif) -> dict[int, Any]:
     def kept(value: object) -> object:
-        # Pillow reads text as Latin-1, and would write a question mark for all but ASCII.
-        return value.encode("latin-1", "replace") if isinstance(value, str) else value
+        return _Verbatim(value) if isinstance(value, str) else value
 
     tags: dict[int, Any] = {tag: kept(exif[tag]) for tag in _DESCRIPTIVE & set(exif)}
     for pointer in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
