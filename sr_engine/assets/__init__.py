@@ -1,6 +1,7 @@
 """Trained weights and vocabularies. `training/` rebuilds every file here."""
 
 import hashlib
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,8 @@ def run_network(name: str, planes: Floats, *, threads: int = CORES) -> Floats:
 
 @cache
 def _session(name: str, threads: int) -> Any:
+    # Its official builds report usage to Microsoft unless told not to.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # slow to import
 
     options = onnxruntime.SessionOptions()

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -190,3 +191,15 @@ def test_further_frames_are_never_dropped_silently(cli, tmp_path):
     pages[0].save(path := tmp_path / "a.tif", save_all=True, append_images=pages[1:])
     assert "first of 2 frames" in cli("upscale", path, "--out", tmp_path, "--method=bicubic")[2]
     assert "first of its 2 frames" in cli("index", path, "--index", tmp_path / "index")[2]
+
+
+def test_nothing_is_kept_for_telemetry(small_file, tmp_path):
+    environment = os.environ | {
+        "HOME": str(tmp_path / "home"),
+        "XDG_CACHE_HOME": str(tmp_path / "home"),
+    }
+    for name in ("ORT_DISABLE_TELEMETRY", "CI"):
+        environment.pop(name, None)
+    command = [sys.executable, "-m", "beam_jobs", "upscale", small_file, "--out", tmp_path / "out"]
+    subprocess.run(command, env=environment, check=True)
+    assert not list(tmp_path.glob("home/*"))
