@@ -1,0 +1,75 @@
+"""The gain of `restore` on each set, through files and the batch job as a user would get it."""
+
+import tempfile
+from pathlib import Path
+
+import cyclopts
+import numpy as np
+import PIL.Image
+
+from beam_jobs import api
+from sr_engine import metrics
+from sr_engine.arrays import Floats
+
+_SETS = (
+    ("overlap", 4),
+    ("overlap", 8),
+    ("revisit", 4),
+    ("changed", 4),
+    ("urban", 4),
+    ("bsd100", 4),
+    ("sun", 8),
+)
+
+
+def main(truth: Path, *, index: Path) -> None:
+    """`truth` holds a folder of full-size photos for each set."""
+    print(
+        "| Set | Input | Prior alone | With the library | Worst photo | Most lost to references |"
+    )
+    print("|---|---|---|---|---|---|")
+    for name, scale in _SETS:
+        for thumbnail in (False, True):
+            alone, helped = _gains(sorted((truth / name).iterdir()), scale, thumbnail, index)
+            figures = alone.mean(), helped.mean(), helped.min(), max((alone - helped).max(), 0)
+            cells = (
+                f"`{name}` {scale}x",
+                "thumbnail" if thumbnail else "clean",
+                *(f"{x:.2f}" for x in figures),
+            )
+            print("|", " | ".join(cells), "|", flush=True)
+
+
+def _gains(paths: list[Path], scale: int, thumbnail: bool, index: Path) -> Floats:
+    """(2, photos): without the index, and with it."""
+    pairs = [
+        metrics.make_test_pair(api.read_image(path).rgb(), scale, thumbnail=thumbnail)
+        for path in paths
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        (inputs := Path(scratch, "in")).mkdir()
+        for number, (small, truth) in enumerate(pairs):
+            if thumbnail:
+                shrunk = PIL.Image.fromarray(truth).resize(
+                    small.size[::-1], PIL.Image.Resampling.LANCZOS
+                )
+                shrunk.save(inputs / f"{number:04}.jpg", quality=80)
+            else:
+                PIL.Image.fromarray(small.colour).save(inputs / f"{number:04}.png")
+        runs = (
+            api.upscale(inputs, Path(scratch, "out"), api.Settings(scale=scale), index=i)
+            for i in (None, index)
+        )
+        return np.array(
+            [
+                [
+                    metrics.score(api.read_image(o.output).rgb(), truth, small).gain
+                    for o, (small, truth) in zip(run, pairs, strict=True)
+                ]
+                for run in runs
+            ]
+        )
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)
