@@ -1,9 +1,7 @@
 """Measuring a whole command."""
 
-import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,12 +17,16 @@ class Usage(NamedTuple):
         return f"{self.seconds:.2f} s, {self.cores:.1f} cores busy, peak {self.gigabytes:.2f} GB"
 
 
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+_MEASURER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+seconds, used = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(seconds, (used.ru_utime + used.ru_stime) / seconds, used.ru_maxrss / 1e6)
+"""
+
+
 def measure(*command: object) -> Usage:
-    started = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen([str(part) for part in command], stdout=quiet, stderr=quiet)
-    _, status, used = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    seconds = time.perf_counter() - started
-    return Usage(seconds, (used.ru_utime + used.ru_stime) / seconds, used.ru_maxrss / 1e6)
+    printed = subprocess.check_output([sys.executable, "-c", _MEASURER, *map(str, command)])
+    return Usage(*map(float, printed.split()))
