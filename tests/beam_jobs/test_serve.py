@@ -153,7 +153,7 @@ def test_a_redelivery_is_announced_again_but_not_run_again(topic, tmp_path, monk
     with serving_in_thread(tmp_path / "out", **reading(topic)):
         pubsub._publish(topic.path, PNG, {"scale": "2"})
         eventually(lambda: len(calls) == 2)
-    first, second = pulled(topic.results_topic)
+    first, second = map(json.loads, pulled(topic.results_topic))
     assert first == second and calls[0] == calls[1]
     assert [record["width"] for record in records(tmp_path / "out")] == [60]
 
