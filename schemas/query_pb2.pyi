@@ -75,7 +75,7 @@ class Source(_message.Message):
     def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., same_photo: bool = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version", "status", "error", "index_revision")
+    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version", "status", "error", "index_revision", "true_share", "plausible_share", "model")
     class SecondsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -96,6 +96,9 @@ class Result(_message.Message):
     STATUS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     INDEX_REVISION_FIELD_NUMBER: _ClassVar[int]
+    TRUE_SHARE_FIELD_NUMBER: _ClassVar[int]
+    PLAUSIBLE_SHARE_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     input: str
     output: str
     input_id: str
@@ -109,7 +112,10 @@ class Result(_message.Message):
     status: str
     error: str
     index_revision: str
-    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., index_revision: _Optional[str] = ...) -> None: ...
+    true_share: float
+    plausible_share: float
+    model: str
+    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., index_revision: _Optional[str] = ..., true_share: _Optional[float] = ..., plausible_share: _Optional[float] = ..., model: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("input", "output", "status", "error", "warnings", "exhibit")

@@ -1,6 +1,7 @@
 """How test inputs are made from full-size photos, and how results are scored against them."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from sr_engine.methods.bicubic import bicubic
 
 _Luma = NDArray[np.float64]
 _SSIM_WINDOW = 11
+_GRID_CELLS = 8  # input pixels along the side of each block that is tested for a pattern
 _PERFECT_DB = 100.0  # keeps the means, and the JSON, finite
 
 
@@ -82,6 +84,21 @@ def ssim(first: _Luma, second: _Luma) -> float:
     c1, c2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
     brightness = (2 * a * b + c1) / (a**2 + b**2 + c1)
     return float(np.mean(brightness * (2 * covariance + c2) / (variances + c2)))
+
+
+def grid(result: Bytes, scale: int) -> float:
+    """The fine detail that repeats with the input's pixels, over what chance gives. Photos score about 1.
+
+    Measures of likeness reward such a weave as if it were texture, and it looks like canvas.
+    """
+    grey, side = _luma(result), _GRID_CELLS * scale
+    fine = cv2.Laplacian(grey, -1)[1:-1, 1:-1] / 5
+    ratios = []
+    for top, left in product(*(range(0, length - side + 1, side) for length in fine.shape)):
+        block = fine[top : top + side, left : left + side]
+        mean_cell = block.reshape(_GRID_CELLS, scale, _GRID_CELLS, scale).mean(axis=(0, 2))
+        ratios.append(_GRID_CELLS**2 * mean_cell.var() / (block.var() + 1))
+    return float(np.mean(ratios))
 
 
 def _luma(rgb: Bytes) -> _Luma:

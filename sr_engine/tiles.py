@@ -33,11 +33,11 @@ class Tile:
         """The tile alone, in the padded tile."""
         return _window(self.inner, (self.outer[0][0], self.outer[1][0]), scale)
 
-    def feather(self) -> Floats:
+    def feather(self, scale: int = 1) -> Floats:
         """Weights on the padded tile that fade into its neighbours'. Those of all tiles sum to 1."""
         ramps = []
         for (start, stop), (first, last) in zip(self.inner, self.outer, strict=True):
-            centres = np.arange(first, last, dtype=np.float32) + 0.5
+            centres = (np.arange(first * scale, last * scale, dtype=np.float32) + 0.5) / scale
             rise = np.clip(0.5 + (centres - start) / _FADE, 0, 1) if first < start else 1
             fall = np.clip(0.5 + (centres - stop) / _FADE, 0, 1) if last > stop else 0
             ramps.append(np.broadcast_to(np.float32(rise - fall), centres.shape))

@@ -1,45 +1,135 @@
 """`python -m training PHOTOS [ASSET...]`"""
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import cyclopts
 
 from sr_engine import assets
-from training import fusion, layout, prior, scenes, words
+from sr_engine.arrays import Bytes
+from sr_engine.errors import UsageError
+from sr_engine.methods.upscaler import Upscaler
+from training import fusion, layout, plausible, prior, scenes, validation, words
 from training.photos import load_photos
 
-Asset = Literal["textons", "words", "layout", "weights", "sharpness", "prior", "fusion"]
+Asset = Literal[
+    "textons", "words", "layout", "weights", "sharpness", "prior", "fusion", "plausible"
+]
+_HELD_OUT = 60  # photos, and at most a quarter of them
 
 
-def main(photos: Path, *wanted: Asset, effort: float = 1.0) -> None:
-    """Rebuild shipped assets in place, by default all, each after those that it depends on.
+class Recipe(NamedTuple):
+    build: Callable[[], None]
+    measure: Callable[[list[Bytes]], float]
+    dependents: tuple[Asset, ...] = ()
+    """Assets that are fitted to this one, and so are rebuilt and replaced together with it."""
+
+
+def main(
+    photos: Path,
+    *wanted: Asset,
+    teacher: Path | None = None,
+    effort: float = 1.0,
+    out: Path = Path("trained"),
+) -> None:
+    """Rebuild assets, by default all. A shipped one is replaced only if the new one scores better.
 
     Parameters
     ----------
     photos
-        A folder of a few thousand sharp, varied photos.
+        A folder of a few thousand sharp, varied photos. The first 60 by name do the scoring.
     wanted
         The assets to rebuild.
+    teacher
+        An upscaler in ONNX, from which the plausible layer learns crisp edges.
     effort
         A factor on the networks' training steps.
+    out
+        The folder that keeps the new assets, better or not.
     """
-    loaded, out = load_photos(photos), assets.FOLDER
-    builders: dict[Asset, Callable[[], None]] = {
-        "textons": lambda: scenes.fit_textons(loaded, out),
-        "words": lambda: words.fit_words(loaded, out),
-        "layout": lambda: layout.train(loaded, out, steps=round(2_500 * effort)),
-        "weights": lambda: scenes.fit_weights(loaded, out),
-        "sharpness": lambda: scenes.fit_blur_cut(loaded, out),
-        "prior": lambda: prior.train(loaded, out, steps=round(52_000 * effort)),
-        "fusion": lambda: fusion.train(loaded, out, steps=round(4_500 * effort)),
+    if (not wanted or {"prior", "plausible"} & set(wanted)) and teacher is None:
+        raise SystemExit(
+            "The plausible layer, which a new prior also calls for, needs a --teacher."
+        )
+    try:
+        upscaler = Upscaler(teacher.read_bytes()) if teacher else None
+    except (UsageError, OSError) as error:
+        raise SystemExit(f"The teacher cannot be used: {error}") from None
+    loaded = load_photos(photos)
+    count = max(1, min(_HELD_OUT, len(loaded) // 4))
+    waiting = [name for name in get_args(Asset) if name in wanted or not wanted]
+    while waiting:
+        folder = out / waiting[0]
+        recipes = _recipes(loaded[count:], upscaler, effort, folder)
+        group = {waiting[0], *recipes[waiting[0]].dependents}
+        if "weights" in group:  # search assets that are rebuilt in one run have to fit each other
+            group |= {name for name in waiting if "weights" in recipes[name].dependents}
+        _rebuild({name: recipes[name] for name in recipes if name in group}, loaded[:count], folder)
+        waiting = [name for name in waiting if name not in group]
+
+
+def _recipes(
+    photos: list[Bytes], teacher: Upscaler | None, effort: float, out: Path
+) -> dict[Asset, Recipe]:
+    """In the order in which they build on each other."""
+
+    def steps(usual: int) -> int:
+        return max(2, round(usual * effort))
+
+    def teach() -> None:
+        assert teacher
+        plausible.train(photos, teacher, out, steps=steps(plausible.STEPS))
+
+    def search(build: Callable[[], None]) -> Recipe:
+        return Recipe(build, validation.retrieval, ("weights",))
+
+    return {
+        "textons": search(lambda: scenes.fit_textons(photos, out)),
+        "words": search(lambda: words.fit_words(photos, out)),
+        "layout": search(lambda: layout.train(photos, out, steps=steps(2_500))),
+        "weights": search(lambda: scenes.fit_weights(photos, out)),
+        "sharpness": Recipe(lambda: scenes.fit_blur_cut(photos, out), validation.blur_filter),
+        "prior": Recipe(
+            lambda: prior.train(photos, out, steps=steps(52_000)),
+            validation.prior_gain,
+            ("fusion", "plausible"),
+        ),
+        "fusion": Recipe(
+            lambda: fusion.train(photos, out, steps=steps(7_500)), validation.fusion_gain
+        ),
+        "plausible": Recipe(teach, validation.likeness),
     }
-    for name in get_args(Asset):
-        if name in wanted or not wanted:
+
+
+def _rebuild(group: dict[Asset, Recipe], held_out: list[Bytes], out: Path) -> None:
+    shipped = assets.FOLDER
+    measures = list(dict.fromkeys(recipe.measure for recipe in group.values()))
+    before = [measure(held_out) for measure in measures]
+    trial = _copy_of_assets(shipped, out)
+    try:
+        for name, recipe in group.items():
             print(f"Building {name}")
-            builders[name]()
-            assets.arrays.cache_clear()
+            assets.use_folder(out)
+            recipe.build()
+        assets.use_folder(out)
+        after = [measure(held_out) for measure in measures]
+    finally:
+        assets.use_folder(shipped)
+    for measure, old, new in zip(measures, before, after, strict=True):
+        print(f"{measure.__name__}: {old:.4f} as shipped, {new:.4f} as rebuilt")
+    is_better = all(new > old for old, new in zip(before, after, strict=True))
+    for path in trial if is_better else ():
+        shutil.copyfile(path, shipped / path.name)
+    print("Replaced the shipped" if is_better else "Kept the shipped", ", ".join(group))
 
 
-cyclopts.run(main)
+def _copy_of_assets(shipped: Path, out: Path) -> list[Path]:
+    out.mkdir(parents=True, exist_ok=True)
+    paths = [path for path in shipped.iterdir() if path.suffix in (".npz", ".onnx")]
+    return [Path(shutil.copy(path, out)) for path in paths]
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)

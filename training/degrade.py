@@ -15,16 +15,17 @@ _KERNELS = {
     Image.Resampling.HAMMING: 0.06,
     Image.Resampling.NEAREST: 0.02,
 }
-_LOSSY_SHARE = 0.4
 _BICUBIC_SHARE_OF_LOSSLESS = 0.8
 _RESAVED_SHARE = 0.08
 
 
-def degrade(photo: Bytes, scale: int, rng: np.random.Generator) -> tuple[Bytes, bool]:
+def degrade(
+    photo: Bytes, scale: int, rng: np.random.Generator, *, lossy_share: float = 0.4
+) -> tuple[Bytes, bool]:
     """A small copy of an RGB photo, and whether its file would say that it is lossy."""
     image = Image.fromarray(photo)
     size = (image.width // scale, image.height // scale)
-    if rng.random() < _LOSSY_SHARE:
+    if rng.random() < lossy_share:
         # Some compressed thumbnails were saved again as PNG, so the flag may not be trusted blindly.
         return np.asarray(_compress(_shrink(image, size, rng), rng)), rng.random() > _RESAVED_SHARE
     if rng.random() < _BICUBIC_SHARE_OF_LOSSLESS:

@@ -16,7 +16,7 @@ from sr_engine.imaging.resample import resize
 from sr_engine.methods.prior import prior
 from sr_engine.methods.restore import fusion
 from sr_engine.methods.restore.proposal import propose
-from sr_engine.methods.restore.views import View
+from sr_engine.methods.restore.views import views_of
 from training.degrade import degrade
 from training.optimise import Residual, export, fit
 from training.views import ViewMaker
@@ -60,8 +60,8 @@ def fit_examples(examples: list[Example], out: Path, steps: int) -> None:
         features, gram, pull, error, changed = (
             torch.stack(part).flip(flips) for part in zip(*chosen, strict=True)
         )
-        with torch.autocast("cpu", torch.bfloat16):
-            weights = network(features.contiguous(memory_format=torch.channels_last)).contiguous()
+        features = features.float().contiguous(memory_format=torch.channels_last)
+        weights = network(features).contiguous()
         added = (weights * (gram.float() * weights[:, None]).sum(2)).sum(1)
         change = added - 2 * (weights * pull).sum(1)
         harm = nn.functional.avg_pool2d(change, 4).relu()
@@ -85,25 +85,25 @@ def make_example(maker: ViewMaker) -> Example:
     if rng.random() < 0.6:
         altered, changed = maker.alter(scene, scale)
         truth, scene = (altered, scene) if rng.random() < 0.5 else (scene, altered)
-    kind, severity = rng.random(), rng.random() ** 1.3
+    kind, severity = rng.random(), rng.random() ** 1.1
     if kind < 0.14:
         references = [maker.copy(scene)]
     elif kind < 0.2:
         references, changed = [maker.other_view(maker.scene(size), 0)], np.ones(size, np.float32)
     else:
         references = [
-            maker.other_view(scene, severity) for _ in range(rng.choice([1, 1, 1, 2, 3, 4]))
+            maker.other_view(scene, severity) for _ in range(rng.choice([1, 1, 1, 1, 2, 3]))
         ]
 
     pixels, lossy = degrade(to_bytes(truth), scale, rng)
     small = pixels.astype(np.float32)
     base = prior(small, size, lossy=lossy)
     cleaned = resize(base, (SIDE, SIDE))
-    views = [View(reference, luma(cleaned), scale) for reference in references]
+    views = [view for one in references for view in views_of(one, luma(cleaned), scale)]
     proposal = propose(cleaned, np.s_[0:SIDE, 0:SIDE], views)
     layers = fusion.split(small, base, proposal, lossy=lossy)
     products = _products(layers, truth - base, scale)
-    usable = layers.usable
+    usable = proposal.evidence.reached  # the rule on changes is left out, as a second guard
     return (
         torch.from_numpy(layers.features).bfloat16(),
         torch.from_numpy(products[:-1, :-1] * usable).half(),

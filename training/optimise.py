@@ -2,11 +2,14 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import torch
+from onnxruntime import quantization
 from torch import nn
+
+from sr_engine.arrays import Floats
 
 
 class Residual(nn.Module):
@@ -66,7 +69,7 @@ def _muon_step(weights: list[torch.Tensor], momentum: torch.Tensor, rate: float)
     gradient = torch.stack([w.grad.flatten(1) for w in weights if w.grad is not None])
     momentum.lerp_(gradient, 0.05)
     update = gradient.lerp(momentum, 0.95)
-    update = (update / (update.norm(dim=(1, 2), keepdim=True) + 1e-12)).bfloat16()
+    update = update / (update.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):  # Newton-Schulz iteration towards the nearest orthogonal matrix
         gram = update @ update.mT
         update = 3.4445 * update + (-4.775 * gram + 2.0315 * gram @ gram) @ update
@@ -74,16 +77,39 @@ def _muon_step(weights: list[torch.Tensor], momentum: torch.Tensor, rate: float)
         weight.mul_(1 - 0.02 * rate).sub_(change.reshape(weight.shape), alpha=rate)
 
 
-def export(network: nn.Module, channels: int, path: Path) -> None:
-    """Write a network from `input` to `output`, both NCHW of any size, as ONNX."""
+def export(
+    network: nn.Module, channels: int, path: Path, outputs: Sequence[str] = ("output",)
+) -> None:
+    """Write a network from `input` to its `outputs`, all NCHW of any size, as ONNX."""
     axes = {0: "batch", 2: "height", 3: "width"}
     torch.onnx.export(
         network,
         (torch.zeros(1, channels, 16, 16),),
         path,
         input_names=["input"],
-        output_names=["output"],
-        dynamic_axes={"input": axes, "output": {0: "batch", 2: "rows", 3: "columns"}},
+        output_names=list(outputs),
+        dynamic_axes={"input": axes}
+        | {name: {0: "batch", 2: f"{name}_rows", 3: f"{name}_columns"} for name in outputs},
         opset_version=17,
         dynamo=False,
+    )
+
+
+def quantise(path: Path, samples: Iterable[Floats]) -> None:
+    """Turn an exported network into 8-bit arithmetic, with ranges from (channels, H, W) inputs."""
+
+    class Samples(quantization.CalibrationDataReader):
+        def get_next(self) -> dict[str, Floats] | None:
+            return next(feeds, None)
+
+    feeds = ({"input": sample[None]} for sample in samples)
+    quantization.quantize_static(
+        path,
+        path,
+        Samples(),
+        op_types_to_quantize=["Conv", "Relu", "Add"],
+        per_channel=True,
+        reduce_range=True,  # processors without VNNI would otherwise saturate their products
+        activation_type=quantization.QuantType.QUInt8,
+        extra_options={"CalibMovingAverage": True},  # rare extremes would waste most of the levels
     )

@@ -23,12 +23,18 @@ def load_photos(folder: Path, *, limit: int | None = None) -> list[Bytes]:
 
 
 def augment(photo: Bytes, rng: np.random.Generator) -> Bytes:
-    """A flipped, and sometimes smaller, recoloured or grey, copy whose sides are multiples of 8."""
+    """A reoriented, and sometimes smaller, copy."""
     image = Image.fromarray(photo)
     if rng.random() < 0.35:
         zoom = rng.uniform(0.6, 0.9)
         size = (round(image.width * zoom), round(image.height * zoom))
         image = image.resize(size, Image.Resampling.LANCZOS)
+    return reoriented(np.asarray(image), rng)
+
+
+def reoriented(photo: Bytes, rng: np.random.Generator) -> Bytes:
+    """A flipped, and sometimes recoloured or grey, copy whose sides are multiples of 8."""
+    image = Image.fromarray(photo)
     if rng.random() < 0.04:
         image = image.convert("L").convert("RGB")
     if (turn := int(rng.integers(8))) < len(Image.Transpose):

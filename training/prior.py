@@ -8,11 +8,11 @@ import torch
 from torch import nn
 
 from sr_engine.arrays import Bytes
+from sr_engine.methods.prior import SCALE
 from training.degrade import degrade
 from training.optimise import Residual, export, fit
 from training.photos import augment
 
-SCALE = 4
 WIDTH, BLOCKS = 48, 7
 PATCH, BATCH = 44, 12
 # Luma, then two colour differences at half weight, since the eye forgives colour errors.
@@ -34,9 +34,18 @@ class Prior(nn.Module):
         self.centre = torch.tensor([128.0, 128.0, 128.0, 0.0]).view(4, 1, 1)
         self.spread = torch.tensor([32.0, 32.0, 32.0, 1.0]).view(4, 1, 1)
 
-    def forward(self, planes: torch.Tensor) -> torch.Tensor:
-        change = self.layers((planes - self.centre) / self.spread).float() * 8
-        return nn.functional.pixel_shuffle(change, SCALE)
+    def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The change, and the features that it is read from, which the plausible layer builds on."""
+        features = self.layers[:-1]((planes - self.centre) / self.spread)
+        return nn.functional.pixel_shuffle(self.layers[-1](features).float() * 8, SCALE), features
+
+    def enlarge(self, small: torch.Tensor, lossy: torch.Tensor) -> torch.Tensor:
+        """A batch of RGB levels, with a flag for each."""
+        flags = lossy.view(-1, 1, 1, 1).expand(-1, 1, *small.shape[2:])
+        planes = torch.cat([small, flags], 1).float().contiguous(memory_format=torch.channels_last)
+        with torch.autocast("cpu", torch.bfloat16):
+            change, _ = self(planes)
+        return nn.functional.interpolate(small.float(), scale_factor=SCALE, mode="bicubic") + change
 
 
 def train(photos: list[Bytes], out: Path, *, steps: int) -> None:
@@ -47,12 +56,8 @@ def train(photos: list[Bytes], out: Path, *, steps: int) -> None:
     def batch_loss() -> torch.Tensor:
         smalls, truths, lossy = zip(*(next(pairs) for _ in range(BATCH)), strict=True)
         small, truth = (torch.from_numpy(np.stack(x)).permute(0, 3, 1, 2) for x in (smalls, truths))
-        flags = torch.tensor(lossy).view(-1, 1, 1, 1).expand(-1, 1, PATCH, PATCH)
-        planes = torch.cat([small, flags], 1).float().contiguous(memory_format=torch.channels_last)
-        with torch.autocast("cpu", torch.bfloat16):
-            change = network(planes)
-        cubic = nn.functional.interpolate(small.float(), scale_factor=SCALE, mode="bicubic")
-        error = (cubic + change - truth).permute(0, 2, 3, 1) @ _OPPONENT.T
+        large = network.enlarge(small, torch.tensor(lossy))
+        error = (large - truth).permute(0, 2, 3, 1) @ _OPPONENT.T
         # The root, taken per patch, keeps busy patches from drowning out quiet ones.
         loss: torch.Tensor = (3 * error.square().mean((1, 2, 3)) + 1).sqrt().mean()
         return loss
@@ -62,7 +67,7 @@ def train(photos: list[Bytes], out: Path, *, steps: int) -> None:
             network,
             batch_loss,
             steps // 2,
-            lambda: export(network, 4, out / "prior.onnx"),
+            lambda: export(network, 4, out / "prior.onnx", ("output", "features")),
             peak=pace,
         )
 

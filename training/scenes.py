@@ -67,5 +67,10 @@ def fit_weights(photos: list[Bytes], out: Path) -> None:
 def fit_blur_cut(photos: list[Bytes], out: Path) -> None:
     """Halfway between the softest 1% of the photos, and the sharpest 1% of them once blurred."""
     sharp = [sharpness(luma(photo)) for photo in photos]
-    soft = [sharpness(np.rint(blur(luma(photo), 3 * max(photo.shape) / 800))) for photo in photos]
+    soft = [sharpness(out_of_focus(photo)) for photo in photos]
     np.savez(out / "sharpness.npz", cut=(np.quantile(sharp, 0.01) + np.quantile(soft, 0.99)) / 2)
+
+
+def out_of_focus(photo: Bytes) -> Floats:
+    """Its grey levels, as blurred as the filter must notice: by a sigma of 3 at 800 pixels."""
+    return np.rint(blur(luma(photo), 3 * max(photo.shape) / 800))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
+from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.encode import encode_jpeg
 from sr_engine.imaging.resample import blur, resize, scaled
@@ -43,8 +44,9 @@ class ViewMaker:
         rng, side = self.rng, len(scene)
         turn = cv2.getRotationMatrix2D((0.5, 0.5), rng.normal(0, 6), np.exp(rng.normal(0, 0.1)))
         homography = np.vstack([turn, (*rng.normal(0, 0.08, 2), 1)])
-        homography[:2, 2] += rng.normal(0, 0.18, 2)
-        zoom = 1.2 if rng.random() < 0.75 else rng.uniform(0.4, 1.1)
+        homography[:2, 2] += rng.normal(0, 0.14, 2)
+        homography = homography @ self._skew(0.25 * severity)
+        zoom = rng.uniform(0.95, 1.25) if rng.random() < 0.8 else rng.uniform(0.4, 1.0)
         size = scaled(size_of(scene), zoom)
         grid = (np.dstack(np.meshgrid(*[np.arange(size[0])] * 2)) + 0.5) / size[0]
         source = (
@@ -52,6 +54,7 @@ class ViewMaker:
             - 0.5
         )
         source += self._parallax(size, severity)
+        source += self._relief(cv2.remap(luma(scene), source, None, cv2.INTER_LINEAR), severity)
         sharp = blur(scene, 0.35 / zoom) if zoom < 0.9 else scene
         view = cv2.remap(
             self._weathered(sharp, severity),
@@ -60,28 +63,65 @@ class ViewMaker:
             cv2.INTER_LANCZOS4,
             borderMode=cv2.BORDER_REFLECT,
         )
+        homography /= homography[2] @ (0.5, 0.5, 1)
+        # Most of a real scene lies off any one plane, and is seen at another slant.
+        first, *others = (
+            homography @ self._skew(rng.exponential(0.07) * severity)
+            for _ in range(rng.choice([1, 1, 2, 3]))
+        )
         return Reference(
-            self._photographed(self._relit(view, severity)),
-            homography / (homography[2] @ (0.5, 0.5, 1)),
+            self._photographed(self._relit(view, severity)), first, False, tuple(others)
         )
 
     def alter(self, scene: Floats, scale: int) -> tuple[Floats, Floats]:
         """The scene with things pasted in or moved, and 1 where they span about 4 input pixels or more."""
         altered, changed = scene.copy(), np.zeros(size_of(scene), np.float32)
         other = self.scene(size_of(scene))
-        for _ in range(self.rng.integers(1, 9)):
-            height, width = (np.exp(self.rng.uniform(0.7, 2.9, 2)) * scale).astype(int)
+        for _ in range(self.rng.integers(1, 7)):
+            height, width = (np.exp(self.rng.uniform(0.7, 3.3, 2)) * scale).astype(int)
             here, there = (
                 np.s_[top : top + height, left : left + width]
                 for top, left in self.rng.integers(
                     0, (len(scene) - height, len(scene) - width), (2, 2)
                 )
             )
-            patch = (other if self.rng.random() < 0.5 else scene)[there]
-            if self.rng.random() < 0.6:  # the hard kind: the same colour on average
+            kind = self.rng.random()
+            if kind < 0.55:
+                patch = (other if self.rng.random() < 0.5 else scene)[there]
+            elif kind < 0.85:
+                patch = other[there].mean(axis=(0, 1)) + self._fine_pattern((height, width), scale)
+            else:
+                patch = blur(scene, self.rng.uniform(1.2, 4) * scale)[here]
+            if self.rng.random() < 0.5:  # the hard kind: the same colour on average
                 patch = patch - patch.mean(axis=(0, 1)) + scene[here].mean(axis=(0, 1))
             altered[here], changed[here] = patch, min(height, width) >= 3.5 * scale
         return altered.clip(0, 255), changed
+
+    def _fine_pattern(self, size: Size, scale: int) -> Floats:
+        """(H, W, 1) stripes, checks or grain, too fine to show in the input."""
+        rng, (y, x) = self.rng, np.indices(size, np.float32)
+        angle, period = rng.uniform(0, np.pi), rng.uniform(2, max(1.8 * scale, 2.5))
+        waves = [
+            np.sin(2 * np.pi * (x * np.cos(turn) + y * np.sin(turn)) / period)
+            for turn in (angle, angle + np.pi / 2)
+        ]
+        grain = rng.standard_normal(size, np.float32)
+        pattern = (waves[0], np.sign(waves[0] * waves[1]), grain - blur(grain, scale / 3))
+        return (pattern[rng.integers(3)] * np.exp(rng.uniform(0.5, 4.5)))[..., None].astype(
+            np.float32
+        )
+
+    def _skew(self, amount: float) -> Floats:
+        """A random stretch and shear about a point of the frame."""
+        change = self.rng.normal(0, amount, (2, 2)).clip(-0.4, 0.4) * (1, 0.5)
+        return np.vstack(
+            [np.c_[np.eye(2) + change, -change @ self.rng.uniform(0.2, 0.8, 2)], (0, 0, 1)]
+        )
+
+    def _relief(self, grey: Floats, severity: float) -> Floats:
+        """Ledges, frames and recesses shift against their walls by a pixel or two."""
+        depth = np.tanh((blur(grey, self.rng.uniform(1, 3)) - blur(grey, 8)) / 12)[..., None]
+        return (depth * self.rng.normal(0, (1.1 * severity, 0.5 * severity))).astype(np.float32)
 
     def _field(self, size: Size, cell: float, channels: int = 1) -> Floats:
         """Smooth noise of about unit strength that varies over `cell` pixels."""

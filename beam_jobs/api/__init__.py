@@ -12,6 +12,7 @@ from beam_jobs.evaluation.trial import Trial
 from beam_jobs.library.search import Library
 from beam_jobs.library.upkeep import load, remove, status
 from beam_jobs.query.enlarge import enlarge
+from beam_jobs.query.model import Model
 from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.settings import Settings
 from sr_engine.imaging.encode import encode
@@ -21,6 +22,7 @@ __all__ = [
     "FlickrSearch",
     "Indexed",
     "Library",
+    "Model",
     "NamedPhoto",
     "Rules",
     "Settings",

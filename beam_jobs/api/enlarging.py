@@ -46,6 +46,7 @@ def upscale(
     *,
     index: Location | None = None,
     references: Sequence[Location] = (),
+    model: Location | None = None,
     report: Location | None = None,
     options: "PipelineOptions | None" = None,
     watcher: Watcher | None = None,
@@ -53,7 +54,7 @@ def upscale(
 ) -> list[Outcome]:
     """Enlarge files, folders or globs into `out`. Finished ones are skipped; a failure stops no other."""
     sources, outcomes = sources_of(inputs), dict[str, Outcome]()
-    check_reach(options, [*sources, out, *references], index)
+    check_reach(options, [*sources, out, *references, model], index)
     if report is not None:
         files.require_page_place(report)
 
@@ -65,7 +66,7 @@ def upscale(
     if options is None and len(few := list(islice(find_inputs(sources), 2))) < 2:
         # One photo is done sooner than Beam is imported.
         limit_library_threads()
-        batch = Batch.of(out, settings, index, references, exhibits)
+        batch = Batch.of(out, settings, index, references, model, exhibits)
         with Library(batch.index) if batch.index else nullcontext() as library:
             for photo in few:
                 receive(BatchWorker(batch, library).upscale(photo))
@@ -79,6 +80,7 @@ def upscale(
                 settings,
                 index=index,
                 references=references,
+                model=model,
                 exhibits=exhibits,
                 launcher=launcher,
             )

@@ -27,6 +27,7 @@ def serve(
     results_topic: str | None = None,
     inbox: Location | None = None,
     input_roots: Sequence[Location] = (),
+    model: Location | None = None,
     lanes: int | None = None,
     stop: threading.Event | None = None,
     options: "PipelineOptions | None" = None,
@@ -35,7 +36,7 @@ def serve(
     from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.serve import ServeQueries
 
-    check_reach(options, [out, inbox, *input_roots], index)
+    check_reach(options, [out, inbox, model, *input_roots], index)
     queue = open_queue(subscription, results_topic, inbox, out)
     if (lanes := CORES if lanes is None else lanes) < 1:
         raise UsageError("there must be at least one lane")
@@ -46,6 +47,7 @@ def serve(
             out,
             index=index,
             input_roots=input_roots,
+            model=model,
             lanes=lanes,
             checkpoints=is_remote,
             launcher=launcher,

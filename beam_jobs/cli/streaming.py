@@ -17,6 +17,7 @@ def serve(
     results_topic: str | None = None,
     inbox: str | None = None,
     input_root: tuple[str, ...] = (),
+    model: str | None = None,
     lanes: int | None = None,
     options: BeamOptions = None,
 ) -> None:
@@ -38,6 +39,8 @@ def serve(
         A folder to take queries from, in place of Pub/Sub.
     input_root
         A folder or bucket prefix whose files queries may name; repeat it for more.
+    model
+        Your own upscaler, as an ONNX file, to take every query's plausible detail from.
     lanes
         How many queries to work on at once. The default is one for each core.
     """
@@ -59,6 +62,7 @@ def serve(
         results_topic=results_topic,
         inbox=inbox,
         input_roots=input_root,
+        model=model,
         lanes=lanes,
         stop=stop,
         options=options,

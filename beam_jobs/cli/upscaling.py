@@ -18,6 +18,7 @@ def upscale(
     out: str,
     index: str | None = None,
     reference: tuple[str, ...] = (),
+    model: str | None = None,
     settings: SettingsFlags = Settings(),
     report: str | None = None,
     json: bool = False,
@@ -37,6 +38,8 @@ def upscale(
         The library to take detail from.
     reference
         A larger photo of the same place, for the restore method; repeat it for more.
+    model
+        Your own upscaler, as an ONNX file, to take the plausible detail from.
     report
         Also write an HTML page, to this file, that shows each result and its sources.
     json
@@ -51,6 +54,7 @@ def upscale(
             settings,
             index=index,
             references=reference,
+            model=model,
             report=report,
             options=options,
             watcher=bar,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, cast, get_args
 
-from beam_jobs.query.settings import Method, Settings
+from beam_jobs.query.settings import INVENTING, Method, Settings
 from sr_engine.errors import UsageError
 
 Study = Literal["patches", "texture", "self"]
@@ -36,7 +36,8 @@ class Trial:
     thumbnail
         Shrink with Lanczos and save as JPEG quality 80, rather than cleanly.
     detail
-        How much texture the texture method adds, from 0 to 1.
+        How much plausible detail to add, from 0 to 1. The default is 0 for prior,
+        and 0.5 for restore and texture.
     keep_copies
         Let a photo take detail from its own copies in the library, which are left out by default.
     """
@@ -52,9 +53,10 @@ class Trial:
             raise UsageError(f"method is a tuple of some of {', '.join(get_args(Contender))}")
         if not isinstance(self.scale, int):
             raise UsageError("photos are shrunk by a whole number")
-        if self.detail is not None and self.method and not any("texture" in m for m in self.method):
-            raise UsageError("--detail is a setting of the texture method")
         self.settings("texture")
+        inventing = [name for name in self.method if self.settings(name).method in INVENTING]
+        if self.detail is not None and self.method and not inventing:
+            raise UsageError("--detail is a setting of the restore or texture method")
 
     def contenders(self, *, has_index: bool) -> tuple[Contender, ...]:
         default: tuple[Contender, ...] = (
@@ -64,7 +66,9 @@ class Trial:
 
     def settings(self, contender: Contender) -> Settings:
         method = cast(Method, "restore" if contender == "prior" else contender.partition("-")[0])
-        detail = self.detail if method == "texture" else None
+        detail = self.detail if method in INVENTING else None
+        if contender == "prior":
+            detail = detail or 0
         return Settings(
             method=method, scale=self.scale, detail=detail, paper=contender == "self-paper"
         )

@@ -17,6 +17,7 @@ from beam_jobs.jobs import libraries
 from beam_jobs.jobs.launcher import Launcher
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.library.search import Library
+from beam_jobs.query.model import checked_uri, open_model
 from beam_jobs.query.results import ResultWriter
 from beam_jobs.query.serving import GIVEN_UP, MOST_CRASHES, Ticket, answer
 from beam_jobs.queues.queue import Delivery, Queue
@@ -47,6 +48,7 @@ class ServeQueries(beam.PTransform):
         *,
         index: files.Location | None = None,
         input_roots: Sequence[files.Location] = (),
+        model: files.Location | None = None,
         lanes: int = CORES,
         checkpoints: bool = False,
         launcher: Launcher = Launcher(),
@@ -56,7 +58,9 @@ class ServeQueries(beam.PTransform):
         roots = [files.absolute(root) for root in input_roots]
         self._lanes = lanes
         self._lease = _Lease(queue, checkpoints, launcher)
-        self._answer = _Answer(queue, files.require_folder(out), index_uri, roots, launcher)
+        self._answer = _Answer(
+            queue, files.require_folder(out), index_uri, roots, checked_uri(model), launcher
+        )
         queue.check()
 
     def expand(self, start: Any) -> beam.PCollection:
@@ -124,11 +128,13 @@ class _Answer(beam.DoFn):
     out: str
     index: str | None
     roots: list[str]
+    model: str | None
     launcher: Launcher
 
     def setup(self) -> None:
         limit_library_threads()
         self._library: Library | None = None
+        self._model = open_model(self.model)
         self._stop = self.launcher.stopping()
         if index := self.index:
             with suppress(_Stopped):
@@ -193,7 +199,7 @@ class _Answer(beam.DoFn):
         with _turn(alone=starts > 0):
             ticket.set_starts(starts + 1)
             try:
-                return answer(ticket, ResultWriter(self._library), self.roots)
+                return answer(ticket, ResultWriter(self._library, model=self._model), self.roots)
             except (ScenesrError, OSError):
                 ticket.set_starts(starts)
                 raise

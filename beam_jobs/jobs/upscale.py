@@ -27,11 +27,15 @@ class UpscalePhotos(beam.PTransform):
         *,
         index: files.Location | None = None,
         references: Sequence[files.Location] = (),
+        model: files.Location | None = None,
         exhibits: bool = False,
         launcher: Launcher = Launcher(),
     ) -> None:
         super().__init__()
-        self._batch, self._launcher = Batch.of(out, settings, index, references, exhibits), launcher
+        self._batch, self._launcher = (
+            Batch.of(out, settings, index, references, model, exhibits),
+            launcher,
+        )
 
     def expand(self, sources: beam.PCollection) -> beam.PCollection:
         return (

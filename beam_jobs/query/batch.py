@@ -11,6 +11,7 @@ from beam_jobs.library.folder import IndexFolder
 from beam_jobs.library.search import Library
 from beam_jobs.query.enlarge import check_request
 from beam_jobs.query.exhibit import MOST_SHOWN, make_exhibit
+from beam_jobs.query.model import checked_uri, open_model
 from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.results import ResultWriter
 from beam_jobs.query.settings import METHODS, Settings
@@ -19,7 +20,7 @@ from beam_jobs.storage.photos import content_id, find_photos, read_photo, uri_of
 from schemas import query_pb2
 from schemas.index_pb2 import Photo
 from schemas.query_pb2 import Outcome
-from sr_engine.errors import ScenesrError
+from sr_engine.errors import ScenesrError, UsageError
 from sr_engine.imaging.formats import EXTENSIONS
 
 _STEM_BYTES = 180  # leaves room for the rest within a file name's 255
@@ -34,6 +35,7 @@ class Batch:
     settings: Settings
     index: str | None
     references: list[str]
+    model: str | None
     exhibits: bool
 
     @classmethod
@@ -43,8 +45,13 @@ class Batch:
         settings: Settings,
         index: files.Location | None,
         references: Sequence[files.Location],
+        model: files.Location | None,
         exhibits: bool,
     ) -> Self:
+        if model is not None and not settings.detail:
+            raise UsageError(
+                "--model gives plausible detail, so it needs restore or texture, and a --detail above 0"
+            )
         check_request(settings, has_index=index is not None, references=len(references))
         index_uri = IndexFolder.open(index).uri if index is not None else None
         named = [uri_of(NamedPhoto.read(reference).photo) for reference in references]
@@ -53,6 +60,7 @@ class Batch:
             settings,
             index_uri if settings.uses_library else None,
             named,
+            checked_uri(model),
             exhibits,
         )
 
@@ -71,7 +79,9 @@ class BatchWorker:
     def __init__(self, batch: Batch, library: Library | None) -> None:
         self._batch, self._count = batch, itertools.count()
         self._writer = ResultWriter(
-            library, [NamedPhoto.read(reference) for reference in batch.references]
+            library,
+            [NamedPhoto.read(reference) for reference in batch.references],
+            open_model(batch.model),
         )
 
     def upscale(self, photo: Photo) -> Outcome:
@@ -108,6 +118,7 @@ class BatchWorker:
             input_id,
             library.folder.manifest.name if library else "",
             *(named.photo.id for named in self._writer.references),
+            *([self._writer.model.id] if self._writer.model else []),
         ]
         how = query_pb2.Settings(**asdict(settings)).SerializeToString(deterministic=True)
         tag = content_id("\0".join(asked).encode() + how)[:10]

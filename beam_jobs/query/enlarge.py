@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from beam_jobs.library.matches import Match, Matches
 from beam_jobs.library.search import Library
-from beam_jobs.query.enlargement import Enlargement, Notes
+from beam_jobs.query.enlargement import SHARE_DIGITS, Enlargement, Notes
+from beam_jobs.query.model import Model
 from beam_jobs.query.restore import NAMED_REFERENCES, NamedPhoto, enlarge_with_references
 from beam_jobs.query.settings import Settings
 from beam_jobs.query.texture import enlarge_with_texture
@@ -16,7 +17,9 @@ from sr_engine.errors import UsageError
 from sr_engine.imaging.artefacts import shows_jpeg_blocks
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
+from sr_engine.imaging.provenance import Provenance
 from sr_engine.methods.bicubic import bicubic
+from sr_engine.methods.plausible import Invention
 from sr_engine.methods.self_similarity.synthesis import enlarge_from_self
 
 _LENDER_RATIO = 1.2
@@ -30,11 +33,13 @@ def enlarge(
     library: Library | None = None,
     *,
     references: Sequence[NamedPhoto] = (),
+    model: Model | None = None,
     exclude: Collection[str] = (),
     random_seed: int | None = None,
 ) -> Enlargement:
     """Enlarge a decoded image.
 
+    A `model` gives the plausible detail in place of the shipped network.
     The library photos with ids in `exclude` are not used. With `random_seed`, `texture` takes
     random scenes in place of matching ones.
     """
@@ -43,10 +48,16 @@ def enlarge(
     if image.frames > 1:
         notes.warnings.append(f"only the first of {image.frames} frames was enlarged")
 
-    request = _Request(image, size, settings, library, references, exclude, random_seed, notes)
+    invention = Invention(settings.detail or 0, model.upscaler if model else None)
+    request = _Request(
+        image, size, settings, invention, library, references, exclude, random_seed, notes
+    )
     with _large_turn if size[0] * size[1] > _LARGE_RESULT else nullcontext(), notes.timing("total"):
         large = bicubic(image, size) if settings.method == "bicubic" else request.run()
-    return Enlargement(large.marked_as_result(strip=settings.strip), notes)
+    if invention.detail:
+        notes.plausible_share = round(1 - notes.true_share, SHARE_DIGITS)
+    provenance = Provenance(notes.true_share, notes.plausible_share)
+    return Enlargement(large.marked_as_result(provenance, strip=settings.strip), notes)
 
 
 @dataclass
@@ -54,6 +65,7 @@ class _Request:
     image: Image
     size: Size
     settings: Settings
+    invention: Invention
     library: Library | None
     references: Sequence[NamedPhoto]
     exclude: Collection[str]
@@ -75,17 +87,19 @@ class _Request:
                 if self.library
                 else Matches()
             )
-        return enlarge_with_references(self.image, self.size, self.references, views, self.notes)
+        return enlarge_with_references(
+            self.image, self.size, self.invention, self.references, views, self.notes
+        )
 
     def _texture(self) -> Floats:
-        assert self.library and self.settings.detail is not None
+        assert self.library
         with self.notes.timing("matching"):
             if self.random_seed is None:
                 scenes = self.library.nearest(self.image.rgb(), keep=self._has_texture)
             else:
                 scenes = self.library.random(self.random_seed, keep=self._has_texture)
         return enlarge_with_texture(
-            self.image, self.size, self.settings.detail, self.library, scenes, self.notes
+            self.image, self.size, self.invention, self.library, scenes, self.notes
         )
 
     def _self(self) -> Floats:

@@ -11,6 +11,8 @@ from schemas.query_pb2 import Source
 from sr_engine.arrays import Bytes, Floats
 from sr_engine.imaging.image import Image
 
+SHARE_DIGITS = 3
+
 
 @dataclass(frozen=True)
 class Lender:
@@ -26,6 +28,9 @@ class Notes:
 
     lenders: list[Lender] = field(default_factory=list)
     """The photos that lent detail, largest share first."""
+    true_share: float = 0
+    plausible_share: float = 0
+    """The shares of the result's area with true detail and with invented detail."""
     seconds: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from beam_jobs.library.matches import Matches
-from beam_jobs.query.enlargement import Notes
+from beam_jobs.query.enlargement import SHARE_DIGITS, Notes
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id, photo_file, read_photo
 from schemas.index_pb2 import Credit, Photo
@@ -20,10 +20,12 @@ from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.image import Image
 from sr_engine.imaging.resample import scaled
+from sr_engine.matching.planes import Corners
 from sr_engine.matching.registration import zoom
 from sr_engine.matching.verification import Overlap, Probe
+from sr_engine.methods.plausible import Invention
 from sr_engine.methods.restore.restore import restore
-from sr_engine.methods.restore.selection import Landmarks, is_sharper
+from sr_engine.methods.restore.selection import Landmarks, is_sharper, with_planes
 from sr_engine.methods.restore.views import Reference
 
 LIBRARY_REFERENCES, NAMED_REFERENCES = 4, 8
@@ -68,7 +70,12 @@ class _Candidate:
 
 
 def enlarge_with_references(
-    image: Image, size: Size, named: Sequence[NamedPhoto], verified: Matches, notes: Notes
+    image: Image,
+    size: Size,
+    invention: Invention,
+    named: Sequence[NamedPhoto],
+    verified: Matches,
+    notes: Notes,
 ) -> Floats:
     with notes.timing("matching"):
         candidates = {
@@ -81,7 +88,10 @@ def enlarge_with_references(
         lenders = _choose(image, size, list(candidates.values()), verified, notes)
         notes.add_skipped(verified)
     with notes.timing("engine"):
-        restored = restore(image.levels(), size, [r for _, r in lenders], lossy=image.lossy)
+        restored = restore(
+            image.levels(), size, [r for _, r in lenders], lossy=image.lossy, invention=invention
+        )
+    notes.true_share = round(float(restored.shares.sum(axis=0).mean()), SHARE_DIGITS)
     for (photo, reference), shares in zip(lenders, restored.shares, strict=True):
         if shares.any():
             notes.credit(photo, float(shares.mean()), shares, reference.rgb, reference.same_photo)
@@ -104,6 +114,9 @@ def _choose(
 ) -> list[_Loaded]:
     """A whole original if there is one; else every named photo and the library's best few."""
     scale = size[1] / image.size[1]
+    corners = cache(lambda: Corners(luma(image.rgb())))
+    # Each plane costs as much as another reference, and adds less the more references there are.
+    most_planes = 3 if len(candidates) <= 2 else 2
 
     def promise(candidate: _Candidate) -> float:
         """How much of the input it covers, times how much of the resolution wanted."""
@@ -123,10 +136,10 @@ def _choose(
         rgb = photo.rgb(image.profile)
         if image.colour.ndim == 2:  # or its colours would look like changes in the scene
             rgb = to_bytes(luma(rgb))[..., None].repeat(3, axis=2)
-        if is_sharper(
-            reference := Reference(rgb, homography, candidate.overlap.same_photo), image.size
-        ):
-            return candidate.photo, reference
+        reference = Reference(rgb, homography, candidate.overlap.same_photo)
+        if is_sharper(reference, image.size):
+            seeds = candidate.overlap.other_seeds
+            return candidate.photo, with_planes(reference, corners(), seeds, most_planes)
         if candidate.is_named:
             notes.warnings.append(
                 f"the reference {candidate.photo.path} is no sharper than the input"

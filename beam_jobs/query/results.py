@@ -11,6 +11,7 @@ from google.protobuf import json_format
 from beam_jobs.library.search import Library
 from beam_jobs.query.enlarge import enlarge
 from beam_jobs.query.enlargement import Enlargement
+from beam_jobs.query.model import Model
 from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.settings import Settings
 from beam_jobs.storage import files
@@ -29,6 +30,7 @@ _VERSION = importlib.metadata.version("scenesr")
 class ResultWriter:
     library: Library | None = None
     references: Sequence[NamedPhoto] = ()
+    model: Model | None = None
 
     def store(
         self, data: bytes, name: str, settings: Settings, output: str
@@ -39,6 +41,7 @@ class ResultWriter:
             settings,
             self.library,
             references=self.references,
+            model=self.model,
         )
         record = Result(
             status="ok",
@@ -49,6 +52,9 @@ class ResultWriter:
             width=enlarged.image.size[1],
             settings=query_pb2.Settings(**asdict(settings)),
             sources=enlarged.notes.sources,
+            true_share=enlarged.notes.true_share,
+            plausible_share=enlarged.notes.plausible_share,
+            model=self.model.name if self.model and settings.detail else "",
             seconds=enlarged.notes.seconds,
             warnings=[*enlarged.notes.warnings, *losses(enlarged.image, settings.format)],
             version=_VERSION,

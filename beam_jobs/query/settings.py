@@ -11,7 +11,12 @@ from sr_engine.methods.self_similarity.recipe import PAPER, Inference, Recipe
 Method = Literal["restore", "texture", "self", "bicubic"]
 METHODS: tuple[Method, ...] = get_args(Method)
 MAX_SCALE = 8
-_ONLY_FOR = {"detail": "texture", "paper": "self", "inference": "self", "kernel_regression": "self"}
+DEFAULT_DETAIL = 0.5
+INVENTING = ("restore", "texture")
+"""The methods that add plausible detail."""
+_ONLY_FOR = {"detail": INVENTING} | dict.fromkeys(
+    ("paper", "inference", "kernel_regression"), ("self",)
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,14 +26,15 @@ class Settings:
     Parameters
     ----------
     method
-        restore takes true detail from photos of the same place, texture takes plausible
-        detail from similar scenes, and self needs only the input.
+        restore takes true detail from photos of the same place and makes the rest crisp, texture
+        adds the textures of similar scenes, and self needs only the input.
     scale
         How many times larger, above 1 and up to 8. The default is 4.
     width
         The result's width in pixels, in place of a scale.
     detail
-        How much texture the texture method adds, from 0 to 1. The default is 0.5.
+        How much plausible detail restore and texture add: 0 invents nothing, the default of 0.5
+        is crisp and natural, and 1 is the boldest.
     paper
         Run the self method exactly as published, without the improvements.
     inference
@@ -62,20 +68,18 @@ class Settings:
             raise UsageError(
                 f"the scale must be above 1 and at most {MAX_SCALE}, not {self.scale:g}"
             )
-        for name, method in _ONLY_FOR.items():
-            if (
-                self.method != method
-                and getattr(self, name) is not None
-                and getattr(self, name) is not False
-            ):
+        for name, methods in _ONLY_FOR.items():
+            is_set = getattr(self, name) is not None and getattr(self, name) is not False
+            if is_set and self.method not in methods:
                 raise UsageError(
-                    f"--{name.replace('_', '-')} is a setting of the {method} method, not of {self.method}"
+                    f"--{name.replace('_', '-')} is a setting of the {' or '.join(methods)} method, "
+                    f"not of {self.method}"
                 )
         object.__setattr__(self, "format", format_named(self.format))
         if self.inference not in (None, *get_args(Inference)):
             raise UsageError(f"inference must be one of {', '.join(get_args(Inference))}")
-        if self.method == "texture" and self.detail is None:
-            object.__setattr__(self, "detail", 0.5)
+        if self.method in INVENTING and self.detail is None:
+            object.__setattr__(self, "detail", DEFAULT_DETAIL)
         if self.detail is not None and not 0 <= self.detail <= 1:
             raise UsageError(f"detail must be from 0 to 1, not {self.detail:g}")
 

@@ -10,12 +10,13 @@ from sr_engine.features.scene import SceneView
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
 from sr_engine.imaging.resample import resize, with_long_side
+from sr_engine.methods.plausible import Invention
 from sr_engine.methods.texture.examples import MAX_EXAMPLE_SIDE, Example
 from sr_engine.methods.texture.synthesis import transfer_texture
 
 
 def enlarge_with_texture(
-    image: Image, size: Size, detail: float, library: Library, scenes: Matches, notes: Notes
+    image: Image, size: Size, invention: Invention, library: Library, scenes: Matches, notes: Notes
 ) -> Floats:
     long_side = min(max(size), MAX_EXAMPLE_SIDE)
 
@@ -44,7 +45,7 @@ def enlarge_with_texture(
     with notes.timing("engine"):
         examples = [example for _, example in lenders]
         levels, maps = transfer_texture(
-            image.levels(), size, segments.labels, examples, detail=detail, lossy=image.lossy
+            image.levels(), size, segments.labels, examples, invention=invention, lossy=image.lossy
         )
     for (match, _), where in zip(lenders, maps, strict=True):
         if where.any():

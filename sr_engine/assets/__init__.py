@@ -24,18 +24,36 @@ def arrays(name: str) -> dict[str, NDArray[Any]]:
         }
 
 
+def use_folder(folder: Path) -> None:
+    """Take the assets from another folder from now on, as training does to try out new ones."""
+    global FOLDER
+    FOLDER = folder
+    arrays.cache_clear()
+    _session.cache_clear()
+
+
 def digest(name: str) -> str:
     return hashlib.sha256((FOLDER / name).read_bytes()).hexdigest()[:16]
 
 
 def run_network(name: str, planes: Floats, *, threads: int = CORES) -> Floats:
     """Apply a shipped network to (channels, height, width) planes."""
+    return network_outputs(name, planes, threads=threads)[0]
+
+
+def network_outputs(name: str, planes: Floats, *, threads: int = CORES) -> list[Floats]:
+    """As `run_network`, for a network with several outputs."""
     batch = np.ascontiguousarray(planes[None], np.float32)
-    return _session(name, threads).run(None, {"input": batch})[0][0]
+    return [output[0] for output in _session(name, threads).run(None, {"input": batch})]
 
 
 @cache
 def _session(name: str, threads: int) -> Any:
+    return open_network(FOLDER / name, threads=threads)
+
+
+def open_network(model: Path | bytes, *, threads: int = CORES) -> Any:
+    """An onnxruntime session for an ONNX file or its contents."""
     # Its official builds report usage to Microsoft unless told not to.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime  # slow to import
@@ -43,4 +61,4 @@ def _session(name: str, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(FOLDER / name, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -13,6 +13,7 @@ from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
 from sr_engine.errors import UsageError
 from sr_engine.imaging.colour import convert_profile, luma, profile_space
 from sr_engine.imaging.metadata import Metadata
+from sr_engine.imaging.provenance import Provenance
 from sr_engine.imaging.resample import resize
 
 Samples = NDArray[np.unsignedinteger[Any]]
@@ -94,8 +95,8 @@ class Image:
             alpha=None if self.alpha is None else change(self.alpha),
         )
 
-    def marked_as_result(self, *, strip: bool) -> Self:
-        marked = self.metadata.marked()
+    def marked_as_result(self, provenance: Provenance = Provenance(), *, strip: bool) -> Self:
+        marked = self.metadata.marked(provenance)
         return replace(self, metadata=marked.stripped() if strip else marked)
 
     def _to_levels(self, samples: Samples) -> Floats:

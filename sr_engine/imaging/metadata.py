@@ -1,7 +1,6 @@
 """What a file says about its photo, in EXIF and XMP."""
 
 import contextlib
-import re
 import struct
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,6 +8,8 @@ from xml.etree import ElementTree
 
 import PIL.Image
 from PIL import ExifTags
+
+from sr_engine.imaging.provenance import NAMESPACE, Provenance, our_description, xmp_property
 
 _DC, _RDF = "{http://purl.org/dc/elements/1.1/}", "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
 _RIGHTS = (
@@ -18,16 +19,8 @@ _RIGHTS = (
     "{http://ns.adobe.com/xap/1.0/rights/}WebStatement",
 )
 _LONGEST = 500
-_MARKER_NAMESPACE = "urn:scenesr:1#"
-_MARKER = (
-    f'<rdf:Description rdf:about="" xmlns:scenesr="{_MARKER_NAMESPACE}" scenesr:Enlarged="True"/>'
-).encode()
-_EMPTY_XMP = (
-    f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF[1:-1]}"></rdf:RDF></x:xmpmeta>'
-).encode()
 # These tell of the file's pixels, which a result does not share.
-_STALE = r"(?:tiff:(?:Orientation|ImageWidth|ImageLength)|exif:Pixel[XY]Dimension)"
-_STALE_XMP = re.compile(rf"""\s{_STALE}=(["']).*?\1|<({_STALE})>.*?</\2>""".encode())
+_STALE_XMP = xmp_property("(?:tiff:(?:Orientation|ImageWidth|ImageLength)|exif:Pixel[XY]Dimension)")
 _Tag = ExifTags.Base
 # The first directory mixes these with a TIFF's structure, and the orientation has been applied.
 _DESCRIPTIVE = {
@@ -70,22 +63,22 @@ class Metadata:
         exif.load(self.exif)
         return _tags(exif)
 
-    def marked(self) -> Self:
+    def marked(self, provenance: Provenance) -> Self:
         """For a result made from this image."""
-        xmp = _STALE_XMP.sub(
-            b"", self.xmp.rstrip(b"\0") if b"</rdf:RDF>" in self.xmp else _EMPTY_XMP
-        )
-        marker = b"" if _MARKER in xmp else _MARKER
-        return replace(self, xmp=xmp.replace(b"</rdf:RDF>", marker + b"</rdf:RDF>", 1))
+        xmp = self.xmp.rstrip(b"\0") if b"</rdf:RDF>" in self.xmp else _packet(b"")
+        return replace(self, xmp=provenance.written_into(_STALE_XMP.sub(b"", xmp)))
 
     def stripped(self) -> Self:
-        """Nothing but the marker, if there is one."""
-        return type(self)().marked() if self.is_result else type(self)()
+        """Nothing but what scenesr says of a result, if this is one."""
+        if not self.is_result:
+            return type(self)()
+        ours = our_description(self.xmp)
+        return type(self)(xmp=_packet(ours)) if ours else type(self)().marked(Provenance())
 
     @property
     def is_result(self) -> bool:
         """Whether scenesr made this image. Its detail must not be taken for a camera's."""
-        return _MARKER_NAMESPACE.encode() in self.xmp
+        return NAMESPACE.encode() in self.xmp
 
     def author_and_rights(self) -> tuple[str, str]:
         """From XMP, which editors keep up to date, or else from EXIF. Empty when neither says."""
@@ -104,6 +97,11 @@ class Metadata:
         for element in root.iter(name):
             values += [element.get(f"{_RDF}resource", ""), *element.itertext()]
         return [" ".join(value.split()) for value in values if value.strip()]
+
+
+def _packet(descriptions: bytes) -> bytes:
+    start = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF[1:-1]}">'
+    return start.encode() + descriptions + b"</rdf:RDF></x:xmpmeta>"
 
 
 class _Verbatim(str):

@@ -21,6 +21,11 @@ def resize(pixels: Floats | Bytes, size: Size, kernel: Kernel = "bicubic") -> Fl
     return _apply(pixels, rows, columns)
 
 
+def fitted(levels: Floats, size: Size) -> Floats:
+    """The levels themselves if they have this size, and otherwise a Lanczos resizing."""
+    return levels if size_of(levels) == size else resize(levels, size, "lanczos")
+
+
 def spread(small: Floats, size: Size) -> Floats:
     """The transpose of shrinking from `size` with the bicubic kernel."""
     rows, columns = (_transposed(a, b) for a, b in zip(size, size_of(small), strict=True))

@@ -11,13 +11,14 @@ import numpy as np
 from sr_engine.arrays import Bytes, Floats, Ints, Mask, Size, size_of
 from sr_engine.compute import compiled
 from sr_engine.features.keypoints import UNIT, Keypoints
-from sr_engine.imaging.resample import resize, scaled
+from sr_engine.imaging.resample import resize, scaled, warp
 
 _RATIO = 0.92
 _FURTHEST = 0.42 * UNIT  # between descriptors of one point
 _TOLERANCE = 0.012
 _PIXELS = 256
 _LEAST_CONSENSUS = 4
+_MOST_GROUPS = 4
 _ENOUGH_FOR_PERSPECTIVE = 10
 
 
@@ -28,24 +29,39 @@ class Registration:
     inliers: int
 
 
-def register(ours: Keypoints, theirs: Keypoints) -> Registration | None:
-    """Fit the matches that move together, gather more along that fit, and fit again."""
+def register(ours: Keypoints, theirs: Keypoints) -> list[Registration]:
+    """A homography for each group of matches that move together, the largest group first.
+
+    The first has gathered more matches along its fit. The others are rough.
+    """
     distances = _descriptor_distances(ours, theirs)
-    pairs = _distinct_pairs(distances)
-    pairs = pairs[_consensus(ours.frames[pairs[:, 0]], theirs.frames[pairs[:, 1]])]
-    found = _fit(ours.frames[pairs[:, 0], :2], theirs.frames[pairs[:, 1], :2])
+    pairs, found = _distinct_pairs(distances), list[Registration]()
+    for _ in range(_MOST_GROUPS):
+        here, there = ours.frames[pairs[:, 0]], theirs.frames[pairs[:, 1]]
+        group = _consensus(here, there)
+        if group.sum() < _LEAST_CONSENSUS:
+            break
+        if fit := fit_homography(here[group, :2], there[group, :2]):
+            found.append(fit if found else _widened(fit, ours.frames, theirs.frames, distances))
+        pairs = pairs[~group]
+    return found
+
+
+def _widened(fit: Registration, ours: Floats, theirs: Floats, distances: Floats) -> Registration:
     for _ in range(2):
-        if found:
-            pairs = _guided_pairs(found.homography, ours.frames, theirs.frames, distances)
-            found = _fit(ours.frames[pairs[:, 0], :2], theirs.frames[pairs[:, 1], :2])
-    return found if found and found.inliers > _LEAST_CONSENSUS else None
+        pairs = _guided_pairs(fit.homography, ours, theirs, distances)
+        fit = fit_homography(ours[pairs[:, 0], :2], theirs[pairs[:, 1], :2]) or fit
+    return fit
 
 
-def _fit(ours: Floats, theirs: Floats) -> Registration | None:
+def fit_homography(
+    ours: Floats, theirs: Floats, tolerance: float = _TOLERANCE
+) -> Registration | None:
+    """Robustly, from (N, 2) points that correspond."""
     if len(ours) < _LEAST_CONSENSUS:
         return None
     # Errors are measured in the query, and in pixels, which OpenCV's defaults are made for.
-    points, tolerance = (_PIXELS * theirs, _PIXELS * ours), _PIXELS * _TOLERANCE
+    points, tolerance = (_PIXELS * theirs, _PIXELS * ours), _PIXELS * tolerance
     if len(ours) >= _ENOUGH_FOR_PERSPECTIVE:
         back, inliers = cv2.findHomography(*points, cv2.USAC_MAGSAC, tolerance, maxIters=200)
     else:
@@ -78,6 +94,14 @@ def at_most(theirs: Floats | Bytes, homography: Floats, long_side: float) -> tup
     # Rounding the sides stretches the copy a little.
     down, across = np.divide(smaller, size) * max(size) / max(smaller)
     return resize(theirs, smaller, "lanczos"), np.diag([across, down, 1]) @ homography
+
+
+def seen_through(homography: Floats, theirs: Floats, size: Size) -> tuple[Floats, Floats]:
+    """Their photo in our frame at our size, and 1 where it reaches."""
+    double = scaled(size, 2)
+    smaller, homography = at_most(theirs, homography, max(double))
+    seen, inside = warp(smaller, in_pixels(homography, double, size_of(smaller)), double)
+    return resize(seen, size), inside[::2, ::2]
 
 
 def _descriptor_distances(ours: Keypoints, theirs: Keypoints) -> Floats:

@@ -5,14 +5,16 @@ Keypoints propose a homography. Pixels then have to agree with it, which chance 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from sr_engine.arrays import Floats, Mask, Size, size_of
+from sr_engine.arrays import Floats, Mask, size_of
 from sr_engine.features.keypoints import Keypoints, find_keypoints
-from sr_engine.imaging.resample import blur, resize, scaled, warp, with_long_side
-from sr_engine.matching.registration import at_most, in_pixels, register
+from sr_engine.imaging.resample import blur, resize, scaled, with_long_side
+from sr_engine.matching.planes import Corners
+from sr_engine.matching.registration import Registration, register, seen_through
 
 _QUERY_SIDE, _QUERY_KEYPOINTS = 200, 600
 _COMPARED_SIDE = 128
@@ -22,6 +24,9 @@ _DAMPING = 0.7  # differences understate the slope of fine detail, so full steps
 _FAINT = 1.5  # levels of band-passed contrast under which a window proves nothing
 # Unrelated photos reach 9 inliers, or 5% of the area, but not both.
 _LEAST_INLIERS, _LEAST_AREA = 10, 0.06
+_LEAST_CORNERS = 12
+_AREA_OF_ALL_CORNERS = 0.5  # the rest of a usual photo is too plain to agree on
+_LEAST_COPY_INLIERS = 5
 _COPY_OVERLAP, _COPY_MISFIT = 0.97, 0.25
 _NOISE = 0.6  # what compression leaves in the compared band, in levels
 
@@ -34,6 +39,8 @@ class Overlap:
     """The share of the query whose pixels agree with the other photo."""
     same_photo: bool
     """One is a resized or cropped copy of the other."""
+    other_seeds: tuple[Floats, ...] = ()
+    """Rough homographies from which further planes may grow."""
 
 
 class Probe:
@@ -44,27 +51,40 @@ class Probe:
         self.keypoints: Keypoints = find_keypoints(
             grey, min(2 * long_side, _QUERY_SIDE), _QUERY_KEYPOINTS
         )
+        self._full = grey
         self._grey = resize(grey, with_long_side(size_of(grey), min(long_side, _COMPARED_SIDE)))
+
+    @cached_property
+    def corners(self) -> Corners:
+        return Corners(self._full)
 
     def verify(self, theirs: Keypoints, pixels: Callable[[], Floats]) -> Overlap | None:
         """`pixels` gives the other photo's grey levels, and is called only if they are needed."""
         found = register(self.keypoints, theirs)
-        if found is None:
+        if not found:
             return None
-        grey = pixels()
-        if copy := self.as_copy(grey, found.homography):
+        grey, seeds = pixels(), tuple(fit.homography for fit in found)
+        if found[0].inliers >= _LEAST_COPY_INLIERS and (copy := self.as_copy(grey, seeds[0])):
             return copy
-        if found.inliers < _LEAST_INLIERS:
+        if area := self._agreeing_area(grey, found[0]):
+            return Overlap(seeds[0], area, same_photo=False, other_seeds=seeds[1:])
+        # Too few keypoints, or too much parallax for one homography: try matching windows directly.
+        planes = self.corners.planes(grey, seeds, most=1)
+        if not planes or planes[0].corners.sum() < _LEAST_CORNERS:
             return None
-        agreeing, telling = _agreement(
-            self._grey, *seen_through(found.homography, grey, size_of(self._grey))
-        )
+        area = float(planes[0].corners.mean()) * _AREA_OF_ALL_CORNERS
+        return Overlap(planes[0].homography, area, same_photo=False, other_seeds=seeds)
+
+    def _agreeing_area(self, theirs: Floats, fit: Registration) -> float:
+        """The share of the query that a homography explains, or 0 if chance might have done that."""
+        if fit.inliers < _LEAST_INLIERS:
+            return 0
+        seen, inside = seen_through(fit.homography, theirs, size_of(self._grey))
+        agreeing, textured = _agreement(self._grey, seen, inside)
         area = agreeing / self._grey.size
         # A small subject under a wide sky has little area to agree on.
-        is_enough = area >= _LEAST_AREA or (
-            found.inliers >= 2 * _LEAST_INLIERS and 2 * agreeing > telling
-        )
-        return Overlap(found.homography, area, same_photo=False) if is_enough else None
+        is_small_subject = fit.inliers >= 2 * _LEAST_INLIERS and 2 * agreeing > textured
+        return area if area >= _LEAST_AREA or is_small_subject else 0
 
     def as_copy(self, theirs: Floats, homography: Floats | None = None) -> Overlap | None:
         """Test for a copy near a homography, or else for one of the whole frame."""
@@ -97,16 +117,8 @@ class Probe:
         return Overlap(affine, float(inside.mean()), same_photo=True) if is_copy else None
 
 
-def seen_through(homography: Floats, theirs: Floats, size: Size) -> tuple[Floats, Floats]:
-    """Their photo in our frame at our size, and 1 where it reaches."""
-    double = scaled(size, 2)
-    smaller, homography = at_most(theirs, homography, max(double))
-    seen, inside = warp(smaller, in_pixels(homography, double, size_of(smaller)), double)
-    return resize(seen, size), inside[::2, ::2]
-
-
 def refine_affine(ours: Floats, affine: Floats, theirs: Floats) -> Floats:
-    """Gauss-Newton steps. Keypoints are good to a pixel or so, and telling a copy takes a tenth."""
+    """Gauss-Newton steps. Keypoints are good to a pixel or so, and textured a copy takes a tenth."""
     wanted, side = _band(ours), max(ours.shape)
     y, x = (np.indices(ours.shape, np.float32) + 0.5) / side
     for _ in range(4):
@@ -134,8 +146,8 @@ def _agreement(ours: Floats, theirs: Floats, inside: Floats) -> tuple[int, int]:
     aa, ab, bb = (cv2.blur(product, _WINDOW) for product in (a * a, a * b, b * b))
     # Any two straight edges correlate, so a window must vary both ways.
     is_corner = cv2.cornerMinEigenVal(a, _WINDOW[0]) > 0.1 * aa
-    telling = (aa > _FAINT**2) & (inside > 0) & is_corner
-    return int((telling & (ab > 0.7 * np.sqrt(np.abs(aa * bb)))).sum()), int(telling.sum())
+    textured = (aa > _FAINT**2) & (inside > 0) & is_corner
+    return int((textured & (ab > 0.7 * np.sqrt(np.abs(aa * bb)))).sum()), int(textured.sum())
 
 
 def _misfit(ours: Floats, theirs: Floats, inside: Floats) -> float:

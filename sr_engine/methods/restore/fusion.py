@@ -10,13 +10,17 @@ import cv2
 import numpy as np
 
 from sr_engine import assets
-from sr_engine.arrays import Floats, Mask, size_of, to_bytes
+from sr_engine.arrays import Floats, size_of
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur, resize, scaled
 from sr_engine.methods.prior import prior
-from sr_engine.methods.restore.proposal import Proposal
+from sr_engine.methods.restore.changes import Comparison, changed
+from sr_engine.methods.restore.proposal import Evidence, Proposal
 
 LUMA_LAYERS, COLOUR_LAYERS = 5, 2
+_NEW_DETAIL = [0, 1, 2, LUMA_LAYERS]
+_SURROUNDINGS = 6  # input pixels
+_DOUBTFUL, _LIKELY = 0.15, 0.5
 
 
 @dataclass(frozen=True)
@@ -49,49 +53,74 @@ def split(small: Floats, base: Floats, proposal: Proposal, *, lossy: bool) -> La
     first, second, coarse = below(new_grey, 2), below(new_grey, 4), below(disagreement_grey, 1)
     grey = [first, second - first, new_grey - second, coarse, disagreement_grey - coarse]
     known = base_grey - below(base_grey, 1)
-    cleaned = resize(base, size)
-    ours, theirs, raw = luma(cleaned), luma(shrunk), luma(small)
-    slope = np.hypot(*(cv2.Sobel(ours, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1))))
-    colour_miss = (shrunk - cleaned) - (theirs - ours)[..., None]
+    comparison = Comparison(resize(base, size), shrunk, np.sqrt(pooled(new_grey**2)))
     energies = [pooled(plane * plane) for plane in (*grey, known)]
-    energies += [slope**2, (colour_miss**2).mean(axis=2), (raw - theirs) ** 2]
-    signed = [theirs - ours, raw - ours, cv2.Laplacian(ours, -1) / 4]
+    # Whether the new detail carries on the edges that the prior found by itself.
+    continuation = pooled(first * known) / np.sqrt((energies[0] + 0.1) * (energies[-1] + 0.1))
+    settings = [np.full(size, value, np.float32) for value in (np.log2(scale) - 2, lossy)]
     features = [
-        *(np.log(energy + 0.05) / 3 for energy in energies),
-        *(np.arcsinh(plane) / 2 for plane in signed),
-        pooled(first * known) / np.sqrt((energies[0] + 0.1) * (energies[5] + 0.1)),
-        *proposal.evidence,
-        *(np.full(size, value, np.float32) for value in (np.log2(scale) - 2, lossy)),
+        *map(_log_energy, energies),
+        *_agreement_planes(comparison, luma(small)),
+        continuation,
+        *_evidence_planes(proposal.evidence),
+        *settings,
     ]
-    return Layers(
-        grey,
-        [new, disagreement],
-        np.stack(features).astype(np.float32),
-        proposal.reached * ~_changed(cleaned, shrunk, lossy),
+    usable = proposal.evidence.reached * ~changed(comparison, proposal.evidence, lossy=lossy)
+    return Layers(grey, [new, disagreement], np.stack(features).astype(np.float32), usable)
+
+
+def _log_energy(energy: Floats) -> Floats:
+    return np.log(np.maximum(energy, 0) + 0.05) / 3
+
+
+def _agreement_planes(comparison: Comparison, raw: Floats) -> list[Floats]:
+    """How the shrunk proposal meets the input, cleaned and `raw`, at each pixel and around it."""
+    ours, theirs = luma(comparison.ours), luma(comparison.theirs)
+    slope = np.hypot(*(cv2.Sobel(ours, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1))))
+    energies = [slope**2, (comparison.chroma_miss**2).mean(axis=2), (raw - theirs) ** 2]
+    signed = [theirs - ours, raw - ours, cv2.Laplacian(ours, -1) / 4]
+    bands = comparison.bands
+    misfit = _log_energy(bands.miss) - _log_energy(bands.ours)
+    return [
+        *map(_log_energy, energies),
+        *(np.arcsinh(plane) / 2 for plane in signed),
+        *map(_log_energy, (bands.ours, bands.theirs)),
+        misfit,
+        *(blur(plane, _SURROUNDINGS) for plane in (misfit, _log_energy(bands.miss))),
+    ]
+
+
+def _evidence_planes(evidence: Evidence) -> list[Floats]:
+    """Each brought to about unit strength."""
+    scaled_evidence = evidence._replace(
+        log_misfit=evidence.log_misfit / 2,
+        log_gain=4 * evidence.log_gain,
+        foreshortening=2 * evidence.foreshortening,
+        luma_miss=np.log1p(evidence.luma_miss) / 2,
+        chroma_miss=np.log1p(evidence.chroma_miss) / 2,
     )
-
-
-def _changed(ours: Floats, theirs: Floats, lossy: bool) -> Mask:
-    """Where the proposal misses the input by far more than it does nearby, or than an edge explains.
-
-    The network learns this too, but only as a matter of odds. Carrying over what is no longer there
-    is worse than a missed gain, so it is also a rule.
-    """
-    difference = ours - theirs
-    colour = np.abs(blur(difference - luma(difference)[..., None], 1)).max(axis=2)
-    # Compression halves the resolution of colour and bleeds it, so there it proves much less.
-    miss = np.maximum(np.abs(luma(difference)), colour * (0.25 if lossy else 1))
-    typical = cv2.medianBlur(to_bytes(4 * miss), 15) / np.float32(4)
-    contrast = cv2.morphologyEx(luma(ours), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    outliers = (miss > 3.5 + 0.12 * contrast + 3 * typical).astype(np.uint8)
-    outliers &= cv2.boxFilter(outliers, -1, (5, 5), normalize=False) >= 3  # lone ones are glints
-    solid = cv2.morphologyEx(outliers, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    return cv2.dilate(solid, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))) > 0
+    return [*scaled_evidence, blur(evidence.stray, _SURROUNDINGS)]
 
 
 def weigh(layers: Layers) -> Floats:
     """(layers, H, W) weights, exactly 0 where the references are not believed."""
     return assets.run_network("fusion.onnx", layers.features) * layers.usable
+
+
+def embolden(weights: Floats, detail: float) -> Floats:
+    """Raise the weights of new detail towards 1 where it is probably right, from `detail` 0 to 0.5.
+
+    The network fades what it is unsure of, which gives the least error and looks soft.
+    """
+    likely = np.clip((trust(weights) - _DOUBTFUL) / (_LIKELY - _DOUBTFUL), 0, 1)
+    bolder = weights.copy()
+    bolder[_NEW_DETAIL] += min(2 * detail, 1) * likely * np.maximum(1 - weights[_NEW_DETAIL], 0)
+    return bolder
+
+
+def trust(weights: Floats) -> Floats:
+    """(H, W): the share of each pixel's detail that is true, judged by the first two octaves."""
+    return np.minimum(weights[:2].mean(axis=0), 1)
 
 
 def combine(layers: Layers, weights: Floats) -> Floats:

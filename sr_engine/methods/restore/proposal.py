@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,13 +12,39 @@ from sr_engine.compute import in_parallel
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
 from sr_engine.methods.restore.correspond import MARGIN, STRIDE, Field, correspond
+from sr_engine.methods.restore.lighting import unexplained_colour
 from sr_engine.methods.restore.views import View
 from sr_engine.methods.restore.voting import REACH, taper, vote
 from sr_engine.tiles import Window
 
 _LIGHT = 2.5  # input pixels; anything smoother is lighting, and comes from the input
+_SPOT = 1.5  # input pixels over which the colours of matching spots are compared
 _NEGLIGIBLE = 0.005  # of the best vote nearby
 _NO_MATCH = 1e4
+_NOISE = 1.5  # misfit under which one match is as good as another
+_USUAL_STRAY = 2.0  # input pixels
+_VOTE_POWER = 1.3  # low, since the mean of several fair matches beats the best one alone
+_AMPLE_RESOLUTION = 1.25
+
+
+class Evidence(NamedTuple):
+    """(H, W) planes that tell how far to trust a proposal, each a mean over the votes."""
+
+    reached: Floats
+    """1 where some reference has a say, else 0."""
+    log_misfit: Floats
+    stray: Floats
+    log_distance: Floats
+    """From the spot that the geometry gives."""
+    log_gain: Floats
+    resolution: Floats
+    rigid: Floats
+    """The share of the votes that come from the input's own original."""
+    unanimity: Floats
+    foreshortening: Floats
+    luma_miss: Floats
+    chroma_miss: Floats
+    """Levels by which the references' own colours are off, after allowing for their light."""
 
 
 @dataclass(frozen=True)
@@ -25,61 +52,88 @@ class Proposal:
     rgb: Floats
     """At the output's scale. Where no reference reaches, it is smooth."""
     shares: Floats
-    """(references, H, W) at the input's scale: each one's part in it."""
-    evidence: list[Floats]
-    """(H, W) planes that tell how far to trust it."""
+    """(views, H, W) at the input's scale: each one's part in it."""
+    evidence: Evidence
 
-    @property
-    def reached(self) -> Floats:
-        """1 where some reference has a say, else 0."""
-        return self.evidence[0]
+
+class _Match(NamedTuple):
+    """One view against the input. All but `detail` have a value for each window."""
+
+    detail: Floats
+    field: Field
+    weights: Floats
+    evidence: dict[str, Floats | float]
 
 
 def propose(small: Floats, window: Window, views: Sequence[View]) -> Proposal:
     """`small` is (H, W, 3) levels of the given window of the input."""
-    size, scale, grey = size_of(small), views[0].scale, luma(small)
-
-    def match(view: View) -> tuple[Floats, Field]:
-        rgb, reaches = view.render(window, MARGIN)
-        inside = reaches[scale // 2 :: scale, scale // 2 :: scale] > 0
-        field = correspond(grey, luma(rgb), inside, scale, rigid=view.rigid)
-        rgb -= _lighting(cv2.resize(rgb, inside.shape[::-1], interpolation=cv2.INTER_AREA), scale)
-        return rgb, field
-
-    details, fields = zip(*in_parallel(match, views), strict=True)
-    costs = np.stack([field.costs for field in fields])
-    strays = np.stack([_stray(field.offsets) / scale for field in fields])
-    zooms = np.array([min(view.zoom / scale, 1.25) for view in views], np.float32).reshape(-1, 1, 1)
-    weights = (zooms.clip(max=1) / (costs + 0.5)) ** 1.5 / (1 + strays)
+    size, scale = size_of(small), views[0].scale
+    matches = in_parallel(lambda view: _match(small, window, view), views)
+    weights = np.stack([match.weights for match in matches])
     weights *= weights > _NEGLIGIBLE * np.stack([cv2.dilate(w, None) for w in weights]).max(axis=0)
     totals = in_parallel(
-        lambda k: vote(details[k], fields[k], weights[k], size, scale), range(len(views))
+        lambda k: vote(matches[k].detail, matches[k].field, weights[k], size, scale),
+        range(len(views)),
     )
     summed = _spread(weights.sum(axis=0), size, scale)
     rgb = sum(totals[1:], totals[0]) / (summed + 1e-20)[..., None] + _lighting(small, scale)
 
     parts = np.stack([_spread(plane, size, 1) for plane in weights])
     total = parts.sum(axis=0) + 1e-20
+    shares = parts / total
 
-    def mean(values: Floats) -> Floats:
-        return _spread((weights * values).sum(axis=0), size, 1) / total
+    def mean(name: str) -> Floats:
+        votes = [w * match.evidence[name] for w, match in zip(weights, matches, strict=True)]
+        return _spread(np.sum(votes, axis=0), size, 1) / total
 
-    reached, shares = (total > 1e-19).astype(np.float32), parts / total
-    log_costs = np.log(np.minimum(np.nan_to_num(costs, nan=_NO_MATCH), _NO_MATCH))
-    distances = np.stack([np.log1p(np.abs(field.offsets).sum(axis=2) / scale) for field in fields])
-    rigid = np.array([view.rigid for view in views], np.float32).reshape(-1, 1, 1)
-    gains = np.abs(np.log([field.gains for field in fields]))
-    evidence = [
-        reached,
-        mean(log_costs) / 2,
-        mean(strays),
-        mean(distances),
-        4 * mean(gains),
-        mean(zooms),
-        mean(rigid),
-        (shares**2).sum(axis=0),
-    ]
+    evidence = Evidence(
+        reached=(total > 1e-19).astype(np.float32),
+        unanimity=(shares**2).sum(axis=0),
+        **{name: mean(name) for name in matches[0].evidence},
+    )
     return Proposal(rgb, shares, evidence)
+
+
+def _match(small: Floats, window: Window, view: View) -> _Match:
+    scale = view.scale
+    rgb, reaches = view.render(window, MARGIN)
+    inside = reaches[scale // 2 :: scale, scale // 2 :: scale] > 0
+    field = correspond(luma(small), luma(rgb), inside, scale, rigid=view.rigid)
+    shrunk = cv2.resize(rgb, inside.shape[::-1], interpolation=cv2.INTER_AREA)
+    rgb -= _lighting(shrunk, scale)
+
+    rows, columns = (STRIDE * np.arange(n, dtype=np.float32) for n in field.costs.shape)
+    least, most = view.resolution(rows + window[0].start, columns + window[1].start)
+    resolution = np.minimum(np.sqrt(least * most), _AMPLE_RESOLUTION)
+    stray = _stray(field.offsets) / scale
+    weights = (resolution.clip(max=1) / (field.costs + _NOISE)) ** _VOTE_POWER
+    weights /= _USUAL_STRAY + stray
+
+    centres = np.dstack(np.meshgrid(columns, rows)) - 0.5
+    luma_miss, chroma_miss = unexplained_colour(
+        _spot_colours(small, centres),
+        _spot_colours(shrunk, centres + MARGIN + field.offsets[..., ::-1] / scale),
+        np.isfinite(field.costs) / (_USUAL_STRAY + stray) ** 2,
+    )
+    evidence: dict[str, Floats | float] = {
+        "log_misfit": np.log(np.minimum(np.nan_to_num(field.costs, nan=_NO_MATCH), _NO_MATCH)),
+        "stray": stray,
+        "log_distance": np.log1p(np.abs(field.offsets).sum(axis=2) / scale),
+        "log_gain": np.abs(np.log(field.gains)),
+        "resolution": resolution,
+        "rigid": float(view.rigid),
+        "foreshortening": 1 - least / (most + 1e-6),
+        "luma_miss": luma_miss,
+        "chroma_miss": chroma_miss,
+    }
+    return _Match(rgb, field, weights, evidence)
+
+
+def _spot_colours(small: Floats, places: Floats) -> Floats:
+    """`places` is (rows, columns, 2) of x and y."""
+    return cv2.remap(
+        blur(small, _SPOT), places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def _lighting(small: Floats, scale: int) -> Floats:

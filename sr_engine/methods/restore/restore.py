@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from sr_engine.arrays import Floats, Size, size_of
 from sr_engine.compute import in_parallel
 from sr_engine.imaging.colour import luma
-from sr_engine.imaging.resample import resize, scaled
-from sr_engine.methods.prior import prior, whole_scale
+from sr_engine.imaging.resample import fitted, resize, scaled
+from sr_engine.methods.plausible import Invention
+from sr_engine.methods.prior import whole_scale
 from sr_engine.methods.restore import fusion
 from sr_engine.methods.restore.proposal import propose
-from sr_engine.methods.restore.views import Reference, View
+from sr_engine.methods.restore.views import Reference, views_of
 from sr_engine.tiles import tiles
 
 _TILE_OUTPUT, _MARGIN = 1024, 16  # a tile's side in output pixels, and its margin in input pixels
@@ -27,27 +29,39 @@ class Restored:
 
 
 def restore(
-    small: Floats, size: Size, references: Sequence[Reference], *, lossy: bool = False
+    small: Floats,
+    size: Size,
+    references: Sequence[Reference],
+    *,
+    lossy: bool = False,
+    invention: Invention = Invention(),
 ) -> Restored:
-    """Enlarge (H, W, 3) levels, with detail from the references wherever they agree with them."""
+    """Enlarge (H, W, 3) levels, with detail from the references wherever they agree with them.
+
+    Plausible detail fills in as far as they give none.
+    """
     shares = np.zeros((len(references), *size_of(small)), np.float32)
     if not references or min(size_of(small)) < _LEAST_SIDE:
-        return Restored(prior(small, size, lossy=lossy), shares)
+        return Restored(invention.enlarge(small, size, lossy=lossy), shares)
     scale = whole_scale(size_of(small), size)
-    large = prior(small, scaled(size_of(small), scale), lossy=lossy)
+    base, plausible = invention.layers(small, scaled(size_of(small), scale), lossy=lossy)
     # Whatever shrank and compressed the input, this is what the bicubic kernel would have given.
-    cleaned = resize(large, size_of(small))
-    views = in_parallel(lambda reference: View(reference, luma(cleaned), scale), references)
-    added = np.zeros_like(large)
+    cleaned = resize(base, size_of(small))
+    planes = in_parallel(lambda reference: views_of(reference, luma(cleaned), scale), references)
+    views = [view for some in planes for view in some]
+    firsts = np.cumsum([0, *map(len, planes[:-1])])
+    large = base + plausible
     for tile in tiles(size_of(small), min(_TILE_OUTPUT // scale, 320), _MARGIN):
-        window = tile.padded()
+        window, large_window = tile.padded(), tile.padded(scale)
         proposal = propose(cleaned[window], window, views)
-        if proposal.reached.any():
-            layers = fusion.split(small[window], large[tile.padded(scale)], proposal, lossy=lossy)
-            weights = fusion.weigh(layers) * tile.feather()
-            added[tile.padded(scale)] += fusion.combine(layers, weights)
-            shares[:, *window] += proposal.shares * np.minimum(
-                weights[:2].mean(axis=0), tile.feather()
-            )
-    large += added
-    return Restored(large if size_of(large) == size else resize(large, size, "lanczos"), shares)
+        if not proposal.evidence.reached.any():
+            continue
+        layers = fusion.split(small[window], base[large_window], proposal, lossy=lossy)
+        weights = fusion.embolden(fusion.weigh(layers), invention.detail)
+        trust = fusion.trust(weights) * tile.feather()
+        large[large_window] += fusion.combine(layers, weights * tile.feather())
+        if invention.detail:
+            displaced = cv2.resize(trust, None, fx=scale, fy=scale)
+            large[large_window] -= displaced[..., None] * plausible[large_window]
+        shares[:, *window] += np.add.reduceat(proposal.shares, firsts) * trust
+    return Restored(fitted(large, size), shares)

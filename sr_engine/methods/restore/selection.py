@@ -1,13 +1,17 @@
 """Whether a photo can serve as a reference, and where it lies when no index has said."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 import cv2
+import numpy as np
 
-from sr_engine.arrays import Bytes, Size, size_of
+from sr_engine.arrays import Bytes, Floats, Size, size_of
 from sr_engine.features.keypoints import find_keypoints
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import resize, scaled, with_long_side
+from sr_engine.matching.planes import Corners
 from sr_engine.matching.registration import at_most, zoom
 from sr_engine.matching.verification import Overlap, Probe
 from sr_engine.methods.restore.views import Reference
@@ -35,6 +39,23 @@ class Landmarks:
             for side in (200, 480, self.LONG_SIDE, 90)
         )
         return probe.as_copy(self._grey) or next(filter(None, found), None)
+
+
+def with_planes(
+    reference: Reference, corners: Corners, seeds: Sequence[Floats], most: int
+) -> Reference:
+    """The reference with up to `most` homographies, fitted on the photo itself, to follow parallax."""
+    if reference.same_photo:
+        return reference
+    grey = cv2.cvtColor(reference.rgb, cv2.COLOR_RGB2GRAY)
+    # Shrunk once here, and not for every homography that is tried.
+    levels, shrunk = at_most(grey, reference.homography, 2 * corners.long_side)
+    to_shrunk = shrunk @ np.linalg.inv(reference.homography)
+    planes = corners.planes(levels, [shrunk, *(to_shrunk @ seed for seed in seeds)], most)
+    if not planes:
+        return reference
+    first, *others = (np.linalg.solve(to_shrunk, plane.homography) for plane in planes)
+    return replace(reference, homography=first, other_planes=tuple(others))
 
 
 def is_sharper(reference: Reference, size: Size) -> bool:

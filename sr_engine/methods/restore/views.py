@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sr_engine.arrays import Bytes, Floats, size_of, to_bytes
+from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
 from sr_engine.imaging.resample import blur, warp
-from sr_engine.matching.registration import at_most, in_pixels, zoom
-from sr_engine.matching.verification import refine_affine, seen_through
+from sr_engine.matching.registration import at_most, in_pixels, seen_through, zoom
+from sr_engine.matching.verification import refine_affine
 from sr_engine.tiles import Window
 
 OVERSAMPLING = 1.3
 """How much finer than the output a reference is kept. Interpolating it then blurs less."""
+_GAIN_LIMIT = 4
+_CONTRAST_SIGMA = 3  # input pixels
 
 
 @dataclass(frozen=True)
@@ -22,34 +24,73 @@ class Reference:
     homography: Floats
     """From the input to this photo, in shares of their long sides."""
     same_photo: bool = False
+    other_planes: tuple[Floats, ...] = ()
+    """Homographies for the parts of the scene that parallax has moved off the first."""
 
 
+@dataclass(frozen=True)
 class View:
-    """A reference at the scale and contrast of an enlargement of the (H, W) levels `grey`."""
+    """One plane of a reference, at the scale and contrast of the enlargement."""
 
-    def __init__(self, reference: Reference, grey: Floats, scale: int) -> None:
-        rgb, homography, size = reference.rgb, reference.homography, size_of(grey)
-        self.scale, self.rigid = scale, reference.same_photo
-        self.zoom = zoom(homography, size_of(rgb), size)
-        if self.zoom > scale * OVERSAMPLING:
-            levels, homography = at_most(rgb, homography, max(size) * scale * OVERSAMPLING)
-            rgb = to_bytes(levels)
-        theirs, rough = at_most(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), homography, 2 * max(size))
-        if self.rigid:
-            refined = refine_affine(grey, rough, theirs)
-            homography, rough = homography @ np.linalg.inv(rough) @ refined, refined
-        seen, inside = seen_through(rough, theirs, size)
-        ours, other = (
-            np.abs(image - blur(image, 3))[inside > 0].sum() + 1 for image in (grey, seen)
-        )
-        self.gain = float(np.clip(ours / other, 0.25, 4))
-        self._rgb = rgb
-        self._mapping = in_pixels(homography, (size[0] * scale, size[1] * scale), size_of(rgb))
+    rgb: Bytes
+    mapping: Floats
+    """From pixels of the enlargement to pixels of `rgb`."""
+    scale: int
+    gain: float
+    rigid: bool
 
     def render(self, window: Window, margin: int) -> tuple[Floats, Floats]:
         """A window of the input with a margin, at the output's scale, and 1 where the reference reaches."""
         top, left = ((span.start - margin) * self.scale for span in window)
         height, width = ((span.stop - span.start + 2 * margin) * self.scale for span in window)
         shift = np.array([[1, 0, left], [0, 1, top], [0, 0, 1]])
-        rgb, inside = warp(self._rgb, self._mapping @ shift, (height, width))
+        rgb, inside = warp(self.rgb, self.mapping @ shift, (height, width))
         return rgb * np.float32(self.gain), inside
+
+    def resolution(self, rows: Floats, columns: Floats) -> tuple[Floats, Floats]:
+        """The fewest and the most of its pixels that span an output pixel, over all directions.
+
+        These are the singular values of the mapping's Jacobian, on a grid of input coordinates.
+        """
+        x, y = np.meshgrid(columns * self.scale, rows * self.scale)
+        u, v, w = (row[0] * x + row[1] * y + row[2] for row in self.mapping)
+        w = np.maximum(w, 1e-3)  # beyond the horizon nothing is seen anyway
+        (a, b), (c, d) = (
+            [(self.mapping[i, j] - mapped / w * self.mapping[2, j]) / w for j in (0, 1)]
+            for i, mapped in enumerate((u, v))
+        )
+        even, uneven = np.hypot(a + d, c - b) / 2, np.hypot(a - d, c + b) / 2
+        return np.abs(even - uneven).astype(np.float32), (even + uneven).astype(np.float32)
+
+
+def views_of(reference: Reference, grey: Floats, scale: int) -> list[View]:
+    """A view for each plane of a reference, for enlarging the (H, W) levels `grey`."""
+    rgb, homography, size = reference.rgb, reference.homography, size_of(grey)
+    if zoom(homography, size_of(rgb), size) > scale * OVERSAMPLING:
+        levels, homography = at_most(rgb, homography, max(size) * scale * OVERSAMPLING)
+        rgb = to_bytes(levels)
+    theirs, rough = at_most(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), homography, 2 * max(size))
+    if reference.same_photo:
+        refined = refine_affine(grey, rough, theirs)
+        homography, rough = homography @ np.linalg.inv(rough) @ refined, refined
+    gain = _contrast_ratio(grey, *seen_through(rough, theirs, size))
+    to_resized = homography @ np.linalg.inv(reference.homography)
+    large: Size = (size[0] * scale, size[1] * scale)
+    return [
+        View(
+            rgb,
+            in_pixels(to_resized @ plane, large, size_of(rgb)),
+            scale,
+            gain,
+            reference.same_photo,
+        )
+        for plane in (reference.homography, *reference.other_planes)
+    ]
+
+
+def _contrast_ratio(ours: Floats, theirs: Floats, inside: Floats) -> float:
+    first, second = (
+        np.abs(image - blur(image, _CONTRAST_SIGMA))[inside > 0].sum() + 1
+        for image in (ours, theirs)
+    )
+    return float(np.clip(first / second, 1 / _GAIN_LIMIT, _GAIN_LIMIT))

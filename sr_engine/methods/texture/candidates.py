@@ -13,19 +13,24 @@ _HANN = (np.sin(np.pi * (np.arange(PATCH) + 0.5) / PATCH) ** 2).astype(np.float3
 _MOST_GAIN = 4.0  # more would turn an example's noise into texture
 _FLAT = 0.9  # levels of local contrast under which a region is left clean
 _BUSY = 10.0  # and above which more contrast brings little more texture
+_LEAST_TEXTURE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (25, 25))  # twice the input pixels
+_UNEVENNESS = 1.3  # of a texture's contrast, over its least nearby
 
 
 def structure(grey: Floats) -> tuple[Floats, Floats]:
     """Where a twice-enlarged image is a coherent edge, 0 to 1, and how much texture it shows.
 
-    The texture's contrast is eroded, so that an edge lends none to the sky beside it.
+    The texture's contrast is eroded, so that an edge lends none to the sky beside it. Opening it then
+    drops what is too small to be a texture, such as an eye, a button or a letter.
     """
     dx, dy = (cv2.Scharr(grey, -1, *order, scale=1 / 32) for order in ((1, 0), (0, 1)))
     xx, xy, yy = (blur(product, 2.5) for product in (dx * dx, dx * dy, dy * dy))
     coherence = np.hypot(xx - yy, 2 * xy) / (xx + yy + 1)
     edges = np.clip((coherence - 0.5) / 0.4, 0, 1)
     fine = blur(np.abs(grey - blur(grey, 1.3)), 1.2)
-    contrast = blur(cv2.erode(fine, np.ones((5, 5), np.uint8)), 1.0)
+    eroded = cv2.erode(fine, np.ones((5, 5), np.uint8))
+    widespread = cv2.morphologyEx(blur(eroded, 1.5), cv2.MORPH_OPEN, _LEAST_TEXTURE)
+    contrast = blur(np.minimum(eroded, _UNEVENNESS * widespread), 1.0)
     return edges, contrast**3 / (contrast**2 + _FLAT**2) / (1 + contrast / _BUSY)
 
 
@@ -59,13 +64,3 @@ def propose(atlas: Atlas, chosen: Ints, strengths: Floats) -> Floats:
                     energy += patch[y, x] ** 2 / PATCH**2
             patch /= np.sqrt(energy + (strengths[i, j] / _MOST_GAIN) ** 2 + 1e-6)
     return planes
-
-
-def steepen(grey: Floats, scale: float, amount: Floats) -> Floats:
-    """Sharpen an image enlarged `scale` times, within the range of values nearby, so with no halo.
-
-    The prior hedges on where an edge lies, which leaves it softer than a real one.
-    """
-    reach = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(0.5 * scale) + 1,) * 2)
-    sharper = grey + amount * (grey - blur(grey, 0.4 * scale))
-    return blur(np.clip(sharper, cv2.erode(grey, reach), cv2.dilate(grey, reach)), 0.07 * scale)

@@ -10,7 +10,7 @@ from sr_engine.arrays import Bytes, Floats, Ints, Size, size_of
 from sr_engine.features.layout import SURFACES, surface_maps
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import back_project, resize, scaled
-from sr_engine.methods.prior import prior
+from sr_engine.methods.plausible import Invention
 from sr_engine.methods.texture import candidates
 from sr_engine.methods.texture.examples import PATCH, Atlas, Example, example_sizes, pack
 from sr_engine.methods.texture.optimise import Problem
@@ -20,7 +20,6 @@ from sr_engine.methods.texture.tiling import STEP, grid_shape, pad_to_grid, tile
 # texture's RMS over the local contrast at full detail.
 _TRIES = (500, 60, 10)
 _STRENGTH = (7.0, 6.4, 4.4)
-_STEEPENING_ON_EDGES, _STEEPENING_ELSEWHERE = 0.5, 0.15  # times the scale
 _EDGE_MASK = 0.7  # the share of texture kept off a coherent edge
 _EDGE_SMOOTHNESS = 1.0
 
@@ -31,22 +30,24 @@ def transfer_texture(
     labels: Bytes,
     examples: Sequence[Example],
     *,
-    detail: float,
+    invention: Invention,
     lossy: bool = False,
 ) -> tuple[Floats, Floats]:
-    """Enlarge (H, W, 3) levels, segmented by `labels`, with the examples' texture over the prior.
+    """Enlarge (H, W, 3) levels, segmented by `labels`, with the examples' texture over a crisp base.
 
-    `detail` runs from 0 (none) to 1. Also returns (examples, H, W) maps, at the input's size, of
-    how much of the texture came from each.
+    Also returns (examples, H, W) maps, at the input's size, of how much of the texture came from each.
     """
-    large = prior(small, size, lossy=lossy)
+    large, plausible = invention.layers(small, size, lossy=lossy)
     # Agreeing with a compressed input would bring its artefacts back.
     target = resize(large, size_of(small)) if lossy else small
     maps = np.zeros((len(examples), *size_of(small)), np.float32)
-    if examples and detail > 0:
-        soft = luma(large)
-        textured, maps = _synthesise(luma(target), soft, labels, examples, detail, _sky(target))
-        large += (textured - soft)[..., None]
+    # Judged on the prior alone, or invented grain would call for more.
+    edges, contrast = candidates.structure(luma(resize(large, scaled(size_of(small), 2))))
+    large += plausible
+    if examples and invention.detail:
+        contrast *= invention.detail * (1 - resize(_sky(target), size_of(contrast)))
+        layer, maps = _synthesise(luma(target), luma(large), labels, examples, edges, contrast)
+        large += layer[..., None]
     for _ in range(3):  # clipping undoes part of each projection
         large = np.clip(back_project(large, target), 0, 255)
     return large, maps
@@ -54,21 +55,16 @@ def transfer_texture(
 
 def _synthesise(
     small: Floats,
-    soft: Floats,
+    base: Floats,
     labels: Bytes,
     examples: Sequence[Example],
-    detail: float,
-    sky: Floats,
+    edges: Floats,
+    contrast: Floats,
 ) -> tuple[Floats, Floats]:
-    """The textured luma, and where each example gave to it."""
-    scale = math.sqrt(soft.size / small.size)
+    """The texture to add to the luma `base`, and where each example gave to it."""
+    scale = math.sqrt(base.size / small.size)
     steps = min(max(1, math.ceil(math.log2(scale) - 0.01)), len(_TRIES))
     step = scale ** (1 / steps)
-    edges, contrast = candidates.structure(resize(soft, scaled(size_of(small), 2)))
-    contrast *= 1 - resize(sky, size_of(contrast))
-    steepening = resize(_STEEPENING_ELSEWHERE + _STEEPENING_ON_EDGES * edges, size_of(soft))
-    base = candidates.steepen(soft, scale, detail * scale * steepening)
-
     layer, previous, maps = (
         np.zeros_like(small),
         None,
@@ -85,7 +81,7 @@ def _synthesise(
         segments = cv2.resize(labels, grid[::-1], interpolation=cv2.INTER_NEAREST)
         chosen = tile(pad_to_grid(low), segments, atlas, hints, _TRIES[number])
 
-        strength = detail * _STRENGTH[number] * np.maximum(resize(contrast, size), 0)
+        strength = _STRENGTH[number] * np.maximum(resize(contrast, size), 0)
         on_edge = np.clip(resize(edges, size), 0, 1)
         proposed = candidates.propose(atlas, chosen, _at_patches(strength))
         # Strength goes in pixel by pixel, or a patch that straddles a skyline would dirty the sky.
@@ -105,7 +101,7 @@ def _synthesise(
         ).solve()
         previous = atlas, chosen
     total = maps.sum(axis=0)
-    return base + layer, maps / (total + total.mean() / 4 + 1e-9)
+    return layer, maps / (total + total.mean() / 4 + 1e-9)
 
 
 def _sky(rgb: Floats) -> Floats:

@@ -14,7 +14,7 @@ from sr_engine.methods.prior import prior
 from sr_engine.methods.restore import restore as restore_module
 from sr_engine.methods.restore.correspond import MARGIN, correspond
 from sr_engine.methods.restore.restore import restore
-from sr_engine.methods.restore.selection import Landmarks, is_sharper
+from sr_engine.methods.restore.selection import Landmarks, is_sharper, with_planes
 from sr_engine.methods.restore.views import Reference
 from tests.photos import photo, shrink
 
@@ -160,3 +160,17 @@ def test_tiles_leave_no_seams(monkeypatch):
     monkeypatch.setattr(restore_module, "_TILE_OUTPUT", 256)
     np.testing.assert_allclose(prior(small.levels(), truth.shape[:2]), whole, atol=0.01)
     assert gain(small, truth, reference) == pytest.approx(expected, abs=0.15)
+
+
+def test_two_planes_follow_a_parallax_that_one_cannot():
+    small, truth = metrics.make_test_pair(photo("astronaut.png"), 4)
+    squeezed = to_bytes(resize(truth[:, 256:], (512, 170)))  # a wall that is seen at a slant
+    view = np.hstack([truth[:, :256], squeezed])
+    probe = Probe(luma(small.rgb()))
+    overlap = Landmarks(view).locate(probe)
+    one, two = (
+        with_planes(Reference(view, overlap.homography), probe.corners, overlap.other_seeds, most)
+        for most in (1, 2)
+    )
+    assert (len(one.other_planes), len(two.other_planes)) == (0, 1)
+    assert gain(small, truth, two) > gain(small, truth, one) + 0.5

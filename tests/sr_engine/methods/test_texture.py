@@ -6,6 +6,7 @@ from sr_engine import metrics
 from sr_engine.arrays import to_bytes
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur, resize
+from sr_engine.methods.plausible import Invention
 from sr_engine.methods.texture import candidates, optimise
 from sr_engine.methods.texture.examples import PATCH, Example, pack
 from sr_engine.methods.texture.synthesis import transfer_texture
@@ -102,7 +103,7 @@ def test_the_energy_never_rises(seed):
 
 def enlarged(small, truth, examples, detail=0.5):
     levels, shares = transfer_texture(
-        small.levels(), truth.shape[:2], ONE_SEGMENT, examples, detail=detail
+        small.levels(), truth.shape[:2], ONE_SEGMENT, examples, invention=Invention(detail)
     )
     return metrics.score(to_bytes(levels), truth, small), shares.sum(axis=(1, 2))
 
@@ -128,6 +129,17 @@ def test_a_clear_sky_stays_clear():
         (32, 3), np.float32
     )
     large, _ = transfer_texture(
-        small, (256, 256), ONE_SEGMENT, [whole(luma(photo("gravel.png")))], detail=1
+        small, (256, 256), ONE_SEGMENT, [whole(luma(photo("gravel.png")))], invention=Invention(1)
     )
     assert large[16:-16, 16:-16].std(axis=1).max() < 0.5
+
+
+def test_eyes_and_other_small_features_are_not_speckled():
+    cheek = np.full((40, 40, 3), 170, np.float32)
+    cheek[17:23, 16:24] = resize(photo("astronaut.png")[92:110, 192:216], (6, 8))
+    gravel = [whole(luma(photo("gravel.png")))]
+    plain, textured = (
+        transfer_texture(cheek, (320, 320), ONE_SEGMENT, examples, invention=Invention(0.5))[0]
+        for examples in ([], gravel)
+    )
+    assert (textured - plain)[136:184, 128:192].std() < 1

@@ -1,0 +1,127 @@
+"""Plausible detail: one sharp guess at what the prior's blur leaves open.
+
+The guess is a layer to add to the prior's picture, so that it can be weakened, or left out wherever
+true detail is found. It comes from a second network that reads the prior's features, or from the
+user's own upscaler.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from sr_engine import assets
+from sr_engine.arrays import Floats, Size, size_of
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import blur, resize, scaled
+from sr_engine.methods.prior import MARGIN, SCALE, by_tiles, prior, quadrupled, whole_scale
+from sr_engine.methods.upscaler import Upscaler
+from sr_engine.tiles import Window
+
+NOISE_PLANES, NOISE_SPREAD = 4, 0.5
+_NOISE_PERIOD = 251  # input pixels
+_MARGIN = MARGIN + 12  # input pixels that both networks and the flatness test see on each side
+_DETAILS, _STRENGTHS = (0, 0.5, 1), (0, 1, 1.4)
+_FLAT, _TEXTURED = 1.0, 4.0  # ranges of levels within five input pixels
+
+
+class Layered(NamedTuple):
+    """Two (H, W, 3) pictures whose sum is the result."""
+
+    base: Floats
+    """The prior's enlargement."""
+    plausible: Floats
+
+
+@dataclass(frozen=True)
+class Invention:
+    """How much plausible detail to add, from 0 to 1, and from which network if not the shipped one."""
+
+    detail: float = 0
+    upscaler: Upscaler | None = None
+
+    @property
+    def strength(self) -> float:
+        """The factor on the layer, which is 1 as the network made it."""
+        return float(np.interp(self.detail, _DETAILS, _STRENGTHS))
+
+    def enlarge(self, small: Floats, size: Size, *, lossy: bool = False) -> Floats:
+        """(H, W, 3) levels at `size`, with plausible detail everywhere."""
+        if not self.detail:
+            return prior(small, size, lossy=lossy)
+        base, plausible = self.layers(small, size, lossy=lossy)
+        base += plausible
+        return base
+
+    def layers(self, small: Floats, size: Size, *, lossy: bool = False) -> Layered:
+        if not self.detail:
+            base = prior(small, size, lossy=lossy)
+            return Layered(base, np.broadcast_to(np.float32(0), base.shape))
+        if self.upscaler:
+            base, layer = _from_upscaler(self.upscaler, small, size, lossy)
+        else:
+            base, layer = _from_head(small, size, lossy)
+        layer *= self.strength
+        return Layered(base, layer)
+
+
+def _from_head(small: Floats, size: Size, lossy: bool) -> Layered:
+    if whole_scale(size_of(small), size) > SCALE:
+        # As the prior does, go by a halfway image. The second pass would leave a soft one soft.
+        halfway = _from_head(small, scaled(size_of(small), 2), lossy)
+        base = prior(halfway.base, size)
+        crisp, layer = _from_head(halfway.base + halfway.plausible, size, lossy=False)
+        crisp -= base
+        layer += crisp
+        return Layered(base, layer)
+
+    def quadruple(window: Window) -> Layered:
+        base, features = quadrupled(small[window], lossy=lossy)
+        planes = np.concatenate([features, tone_planes(base), _noise(window)])
+        layer = cv2.merge(list(assets.run_network("plausible.onnx", planes)))
+        return Layered(base, _off_flat_parts(layer, small[window]))
+
+    return Layered(*by_tiles(size_of(small), size, quadruple, _MARGIN))
+
+
+def tone_planes(base: Floats) -> Floats:
+    """(4, H, W) of about unit strength: the local contrast in luma and chroma, and the brightness.
+
+    The prior's features tell what interpolation lacks, and little of what it already has.
+    """
+    means = cv2.resize(base, None, fx=1 / SCALE, fy=1 / SCALE, interpolation=cv2.INTER_AREA)
+    contrast = means - cv2.blur(means, (5, 5))
+    grey = luma(contrast)
+    red, blue = (contrast[..., channel] - grey for channel in (0, 2))
+    return np.stack([grey / 16, red / 6, blue / 6, luma(means) / 128 - 1])
+
+
+def _from_upscaler(upscaler: Upscaler, small: Floats, size: Size, lossy: bool) -> Layered:
+    base = prior(small, size, lossy=lossy)
+    layer = upscaler.enlarge(small, size)
+    layer -= base
+    # Upscalers also shift tones and colours, and those the input knows better.
+    layer -= resize(blur(resize(layer, size_of(small)), 1), size)
+    return Layered(base, _off_flat_parts(layer, small))
+
+
+def _off_flat_parts(layer: Floats, small: Floats) -> Floats:
+    """Anything added to a clear sky or a flat colour looks like dirt. Works in place."""
+    ranges = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    busy = np.clip((luma(ranges) - _FLAT) / (_TEXTURED - _FLAT), 0, 1)
+    layer *= cv2.resize(busy, layer.shape[1::-1])[..., None]
+    return layer
+
+
+def _noise(window: Window) -> Floats:
+    """Tied to the place in the input, so that neither a rerun nor another tiling changes it."""
+    rows, columns = (np.arange(span.start, span.stop) % _NOISE_PERIOD for span in window)
+    return _noise_planes().take(rows, axis=1).take(columns, axis=2)
+
+
+@cache
+def _noise_planes() -> Floats:
+    shape = NOISE_PLANES, _NOISE_PERIOD, _NOISE_PERIOD
+    return NOISE_SPREAD * np.random.default_rng(0).standard_normal(shape, np.float32)

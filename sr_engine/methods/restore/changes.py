@@ -1,0 +1,119 @@
+"""Where the scene has changed between a reference and the input.
+
+The fusion network learns this too, but only as a matter of odds. Carrying over what is no longer
+there is worse than a missed gain, so it is also a rule.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from sr_engine.arrays import Floats, Mask, to_bytes
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import blur
+from sr_engine.methods.restore.proposal import Evidence
+
+_BAND_SIGMA, _LOCAL_SIGMA = 1.2, 1.5  # input pixels
+# A miss proves a change when it passes these levels, plus a part of the edge's contrast, plus a
+# multiple of the misses nearby.
+_NOISE_FLOOR, _EDGE_TOLERANCE, _USUAL_MISSES = 3.5, 0.12, 3
+_NEARBY = 15  # input pixels
+_LOSSY_CHROMA_TRUST = 0.25  # compression halves the resolution of colour, and bleeds it
+_LEAST_PIXELS = 3  # lone outliers are glints
+# Levels of new detail, and its multiples of the support, beyond which it is unusual or outlandish.
+_FAINT_DETAIL, _USUAL_STRENGTH = 0.7, 1.0
+_STRONG_DETAIL, _MOST_STRENGTH = 10.0, 4.0
+_MISS_PENALTY = 0.5
+_COLOUR_FLOOR, _USUAL_COLOUR_MISSES = 2.5, 4
+_CLEAN_NOISE, _LOSSY_NOISE = 1.0, 2.5  # levels in the finest octave
+_SMALL_SQUARE = np.ones((3, 3), np.uint8)
+_SQUARE, _DISC = np.ones((5, 5), np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+
+
+class Bands(NamedTuple):
+    """Local energies of the finest octave that the input holds."""
+
+    ours: Floats
+    theirs: Floats
+    miss: Floats
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The input and a proposal, at the input's size."""
+
+    ours: Floats
+    theirs: Floats
+    """(H, W, 3) levels: the cleaned input, and the shrunk proposal."""
+    strength: Floats
+    """(H, W): the RMS of the detail that the proposal would add."""
+
+    @cached_property
+    def chroma_miss(self) -> Floats:
+        difference = self.theirs - self.ours
+        return difference - luma(difference)[..., None]
+
+    @cached_property
+    def bands(self) -> Bands:
+        ours, theirs = (
+            luma(rgb) - blur(luma(rgb), _BAND_SIGMA) for rgb in (self.ours, self.theirs)
+        )
+        return Bands(*(blur(band * band, _LOCAL_SIGMA) for band in (ours, theirs, ours - theirs)))
+
+
+def changed(comparison: Comparison, evidence: Evidence, *, lossy: bool) -> Mask:
+    """(H, W): where nothing may be taken from the proposal.
+
+    A small change shows as a miss. Inside a large one, only its colour may tell, and that could be
+    a change of light. So detail is judged by its support: how much of the input's own finest
+    octave the proposal explains there. The less support, the less it takes to rule detail out.
+    """
+    bands, strength = comparison.bands, comparison.strength
+    support = np.sqrt(np.maximum(bands.ours - _MISS_PENALTY * bands.miss, 0))
+    unsupported = strength > _FAINT_DETAIL + _USUAL_STRENGTH * support
+    outlandish = strength > _STRONG_DETAIL + _MOST_STRENGTH * support
+    # An original's fine weave may vanish in the input, but then all else agrees closely.
+    is_original = evidence.rigid > 0.5
+    recoloured = _recoloured(evidence, lossy)
+    ruled_out = _contradicted(comparison, lossy) > 0
+    ruled_out |= _solid(recoloured & (unsupported | is_original))
+    ruled_out |= _solid(outlandish & ~(is_original & _agrees_closely(comparison, lossy)))
+    # What is ruled out in part of an object is ruled out in all of it.
+    ruled_out |= ndimage.binary_propagation(ruled_out & outlandish, mask=outlandish)
+    closed = cv2.morphologyEx(ruled_out.astype(np.uint8), cv2.MORPH_CLOSE, _SQUARE)
+    return cv2.dilate(closed, _DISC) > 0
+
+
+def _solid(mask: Mask) -> Mask:
+    """Without its specks and hairlines."""
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _SMALL_SQUARE) > 0
+
+
+def _recoloured(evidence: Evidence, lossy: bool) -> Mask:
+    """Where the references' colour is far further off than usual, after allowing for their light."""
+    miss = np.maximum(evidence.luma_miss, evidence.chroma_miss * (0.5 if lossy else 1))
+    usual = np.median(miss[evidence.reached > 0])
+    return miss > _COLOUR_FLOOR + _USUAL_COLOUR_MISSES * usual
+
+
+def _agrees_closely(comparison: Comparison, lossy: bool) -> Mask:
+    return comparison.bands.miss < (_LOSSY_NOISE if lossy else _CLEAN_NOISE) ** 2
+
+
+def _contradicted(comparison: Comparison, lossy: bool) -> Mask:
+    """Where the proposal misses the input by far more than it does nearby, or than an edge explains."""
+    ours = luma(comparison.ours)
+    chroma = np.abs(blur(comparison.chroma_miss, 1)).max(axis=2)
+    miss = np.maximum(
+        np.abs(ours - luma(comparison.theirs)), chroma * (_LOSSY_CHROMA_TRUST if lossy else 1)
+    )
+    usual = cv2.medianBlur(to_bytes(4 * miss), _NEARBY) / np.float32(4)
+    contrast = cv2.morphologyEx(ours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    outliers = (miss > _NOISE_FLOOR + _EDGE_TOLERANCE * contrast + _USUAL_MISSES * usual).astype(
+        np.uint8
+    )
+    return outliers & (cv2.boxFilter(outliers, -1, _SQUARE.shape, normalize=False) >= _LEAST_PIXELS)

@@ -1,0 +1,47 @@
+"""Telling a change of light from a change of scene.
+
+Exposure, white balance and vignetting change a whole photo by one smooth law. A spot whose colour
+does not follow that law shows something else.
+"""
+
+import numpy as np
+
+from sr_engine.arrays import Floats
+from sr_engine.imaging.colour import luma
+
+_ROUNDS = 4
+_FITTED = 1200  # spots; the law has only ten terms a channel
+_LEAST_SCATTER = 1.0  # levels
+
+
+def unexplained_colour(ours: Floats, theirs: Floats, trust: Floats) -> tuple[Floats, Floats]:
+    """How far each spot is off the law that relights theirs as ours, in luma and in chroma.
+
+    The colours are (H, W, 3) levels of matching spots, and `trust` is (H, W) weights for the fit.
+    """
+    y, x = np.meshgrid(
+        *(np.linspace(-1, 1, n, dtype=np.float32) for n in trust.shape), indexing="ij"
+    )
+    rgb, grey = theirs / 128 - 1, luma(theirs) / 128
+    shading = [grey * term for term in (x, y, x * x + y * y)]
+    terms = np.dstack([np.ones_like(grey), rgb, rgb * rgb, *shading]).reshape(trust.size, -1)
+    change = (ours - theirs).reshape(-1, 3)
+    some = np.flatnonzero(trust > 0)
+    some = some[:: len(some) // _FITTED + 1]
+    if not len(some):
+        return np.zeros_like(trust), np.zeros_like(trust)
+    law = _robust_fit(terms[some], change[some], trust.ravel()[some])
+    miss = (change - terms @ law).reshape(ours.shape)
+    return np.abs(luma(miss)), np.abs(miss - luma(miss)[..., None]).max(axis=2)
+
+
+def _robust_fit(terms: Floats, values: Floats, trust: Floats) -> Floats:
+    """Least squares, reweighted by Geman and McClure's function so that odd spots have no say."""
+    miss = values - np.median(values, axis=0)
+    for _ in range(_ROUNDS):
+        squares = (miss * miss).sum(axis=1)
+        weights = trust / (1 + squares / (4 * np.median(squares) + _LEAST_SCATTER**2)) ** 2
+        weighted = terms.T * (weights / weights.sum())
+        law = np.linalg.solve(weighted @ terms + 1e-4 * np.eye(len(weighted)), weighted @ values)
+        miss = values - terms @ law
+    return law.astype(np.float32)

@@ -1,0 +1,193 @@
+"""Train the plausible layer: a head on the frozen prior that turns its blur into one sharp guess.
+
+A teacher shows it crisp edges. Deep features and a discriminator ask for the truth's textures, which
+the teacher leaves like plastic.
+"""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+
+from sr_engine.arrays import Bytes, Floats
+from sr_engine.methods.plausible import NOISE_PLANES, NOISE_SPREAD
+from sr_engine.methods.prior import SCALE
+from sr_engine.methods.upscaler import Upscaler
+from training import perception
+from training.lessons import Lesson, make_lesson
+from training.optimise import Residual, export, fit, quantise
+from training.perception import luma, rms, steepness
+from training.prior import WIDTH as PRIOR_FEATURES
+
+STEPS = 14_000
+FEATURES = PRIOR_FEATURES + 4  # with the planes of tone
+WIDTH, BLOCKS = 64, 4
+PATCH, BATCH = 32, 6
+_JUDGED, _CRITICISED = 112, 80  # the sides of the crops for the features and the discriminator
+_STEPS_A_LESSON = 5
+_CALIBRATION_LESSONS = 100
+_AVERAGING = 0.995
+_OUTPUT_LEVELS = 8
+# From luma and two colour differences at half strength to RGB.
+_TO_RGB = torch.tensor([[1, 0, 0.7], [1, -0.172, -0.357], [1, 0.886, 0]])
+
+
+class Weights(NamedTuple):
+    """What each loss counts for."""
+
+    features: float = 10
+    adversarial: float = 0.15
+    teacher: float = 3
+    colour: float = 2
+    edges: float = 6
+    roughness: float = 0
+    truth: float = 0
+    mix: float = 0
+    knee: float = 6
+    grid: float = 1
+
+
+class Head(nn.Module):
+    """From the prior's features and planes of noise, to what the prior's picture lacks."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        last = nn.Conv2d(WIDTH, 3 * SCALE**2, 3, padding=1, bias=False)
+        last.weight.data *= 0.05
+        blocks = [Residual(WIDTH) for _ in range(BLOCKS)]
+        self.layers = nn.Sequential(nn.Conv2d(FEATURES + NOISE_PLANES, WIDTH, 1), *blocks, last)
+        self.to_rgb = torch.kron(_OUTPUT_LEVELS * _TO_RGB, torch.eye(SCALE**2))[..., None, None]
+
+    def forward(self, planes: Tensor) -> Tensor:
+        rgb = nn.functional.conv2d(self.layers(planes), self.to_rgb)
+        return nn.functional.pixel_shuffle(rgb, SCALE)
+
+
+@dataclass
+class Course:
+    """Random batches of lessons, and the head's loss on them."""
+
+    lessons: Sequence[Lesson]
+    head: Head
+    discriminator: perception.Discriminator
+    rng: np.random.Generator
+    weights: Weights = field(default_factory=Weights)
+
+    def __post_init__(self) -> None:
+        self._distance = perception.FeatureDistance()
+
+    def loss(self) -> Tensor:
+        features, base, taught, truth = (
+            torch.from_numpy(np.stack(part)).permute(0, 3, 1, 2).float()
+            for part in zip(*(self._patch() for _ in range(BATCH)), strict=True)
+        )
+        noise = torch.randn(BATCH, NOISE_PLANES, PATCH, PATCH) * NOISE_SPREAD
+        planes = torch.cat([features, noise], 1).contiguous(memory_format=torch.channels_last)
+        return self._judge(
+            self.head(planes).contiguous(),
+            base.contiguous(),
+            taught.contiguous(),
+            truth.contiguous(),
+        )
+
+    def _judge(self, layer: Tensor, base: Tensor, taught: Tensor, truth: Tensor) -> Tensor:
+        weights = self.weights
+        grey, base_grey, missing, change = (
+            luma(rgb) for rgb in (layer, base, truth - base, taught - base)
+        )
+        # The teacher also shifts tones and colours, which the input would contradict.
+        grey_lesson = _finer_than(change, SCALE)
+        colour, colour_lesson = layer - grey, _finer_than(taught - base - change, 4 * SCALE)
+        if not weights.features:
+            return (
+                (rms(grey - grey_lesson) + rms(colour - colour_lesson)) / rms(grey_lesson)
+            ).mean()
+        softness, roughness = _edge_errors(*(base_grey + d for d in (grey, grey_lesson, missing)))
+        pixels = (
+            weights.teacher * rms(grey - grey_lesson)
+            + weights.colour * rms(colour - colour_lesson)
+            + weights.edges * rms(softness + roughness)
+            + weights.roughness * roughness.mean((1, 2, 3))
+            + weights.truth * rms(grey - missing)
+            + weights.grid * perception.grid_pattern(grey, SCALE)
+        )
+        # Where the teacher draws clear edges, they are the goal. The truth's own lie anywhere, and
+        # hedging between those places would give grain.
+        drawn = weights.mix * perception.edge_mask(base_grey + grey_lesson, weights.knee)
+        wanted = torch.lerp(missing, grey_lesson, drawn)
+        goal = torch.lerp(truth, base + grey_lesson + colour_lesson, drawn)
+        # Crops fall anywhere, so that the judges' strides do not line up with the input's pixels.
+        judged, criticised = self._crop(_JUDGED), self._crop(_CRITICISED)
+        self.discriminator.learn(grey[criticised], wanted[criticised], base_grey[criticised])
+        # Only luma is invented: the features would settle for blotches of colour.
+        result = base + grey + colour.detach()
+        return (
+            (pixels / rms(missing)).mean()
+            + weights.features * self._distance(result[judged], goal[judged])
+            + weights.adversarial
+            * self.discriminator.doubt(grey[criticised], base_grey[criticised])
+        )
+
+    def _crop(self, side: int) -> tuple[slice, ...]:
+        top, left = self.rng.integers(SCALE * PATCH - side + 1, size=2)
+        return np.s_[:, :, top : top + side, left : left + side]
+
+    def _patch(self) -> Lesson:
+        features, *large = self.lessons[int(self.rng.integers(len(self.lessons)))]
+        y, x = self.rng.integers(len(features) - PATCH + 1, size=2)
+        window = np.s_[SCALE * y : SCALE * (y + PATCH), SCALE * x : SCALE * (x + PATCH)]
+        return Lesson(features[y : y + PATCH, x : x + PATCH], *(rgb[window] for rgb in large))
+
+
+def train(photos: list[Bytes], teacher: Upscaler, out: Path, *, steps: int) -> None:
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    lessons = [
+        make_lesson(photos[n % len(photos)], teacher, rng)
+        for n in range(steps // _STEPS_A_LESSON + 1)
+    ]
+    head = Head().to(memory_format=torch.channels_last)
+    course = Course(lessons, head, perception.Discriminator(), rng)
+    # A running average of the weights is what ships, since the discriminator's tug does not shake it.
+    average = AveragedModel(head, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGING))
+
+    def batch_loss() -> Tensor:
+        average.update_parameters(head)
+        return course.loss()
+
+    fit(head, batch_loss, steps, lambda: save(average.module, lessons, out / "plausible.onnx"))
+
+
+def save(head: Head, lessons: Sequence[Lesson], path: Path) -> None:
+    """In 8 bits, with the mixing of colours folded into the last convolution."""
+    layers = copy.deepcopy(head.layers)
+    last = layers[-1].get_parameter("weight")
+    last.data = torch.tensordot(head.to_rgb[..., 0, 0], last.data, 1)
+    export(nn.Sequential(*layers, nn.PixelShuffle(SCALE)), FEATURES + NOISE_PLANES, path)
+    rng = np.random.default_rng(0)
+
+    def planes(lesson: Lesson) -> Floats:
+        noise = rng.normal(0, NOISE_SPREAD, (*lesson.features.shape[:2], NOISE_PLANES))
+        return np.dstack([lesson.features, noise]).transpose(2, 0, 1).astype(np.float32)
+
+    quantise(path, map(planes, lessons[:_CALIBRATION_LESSONS]))
+
+
+def _finer_than(planes: Tensor, pixels: int) -> Tensor:
+    small = nn.functional.interpolate(
+        planes, scale_factor=1 / pixels, mode="bicubic", antialias=True
+    )
+    return planes - nn.functional.interpolate(small, scale_factor=pixels, mode="bicubic")
+
+
+def _edge_errors(result: Tensor, taught: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+    """By how much a result is softer than the teacher's, and rougher than both it and the truth."""
+    ours, least = steepness(result), steepness(taught)
+    most = torch.maximum(least, nn.functional.avg_pool2d(steepness(truth), 3, 1, 1))
+    return (least - ours).relu(), (ours - most).relu()
