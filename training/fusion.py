@@ -99,7 +99,7 @@ def make_example(maker: ViewMaker) -> Example:
     small = pixels.astype(np.float32)
     base = prior(small, size, lossy=lossy)
     cleaned = resize(base, (SIDE, SIDE))
-    views = [view for one in references for view in views_of(one, luma(cleaned), scale)]
+    views = [view for one in references for view in views_of(one, cleaned, scale)]
     proposal = propose(cleaned, np.s_[0:SIDE, 0:SIDE], views)
     layers = fusion.split(small, base, proposal, lossy=lossy)
     products = _products(layers, truth - base, scale)

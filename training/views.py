@@ -37,7 +37,7 @@ class ViewMaker:
         pixels = to_bytes(resize(scene, scaled(size_of(scene), zoom), "lanczos"))
         if self.rng.random() < 0.3:
             pixels = decode(encode_jpeg(pixels, quality=int(self.rng.integers(80, 98)))).rgb()
-        return Reference(pixels, np.eye(3), same_photo=True)
+        return Reference(pixels, np.eye(3))
 
     def other_view(self, scene: Floats, severity: float) -> Reference:
         """`severity` runs from 0, a moment later, to 1, another day from another spot."""
@@ -69,9 +69,7 @@ class ViewMaker:
             homography @ self._skew(rng.exponential(0.07) * severity)
             for _ in range(rng.choice([1, 1, 2, 3]))
         )
-        return Reference(
-            self._photographed(self._relit(view, severity)), first, False, tuple(others)
-        )
+        return Reference(self._photographed(self._relit(view, severity)), first, tuple(others))
 
     def alter(self, scene: Floats, scale: int) -> tuple[Floats, Floats]:
         """The scene with things pasted in or moved, and 1 where they span about 4 input pixels or more."""

@@ -96,7 +96,7 @@ def at_most(theirs: Floats | Bytes, homography: Floats, long_side: float) -> tup
     return resize(theirs, smaller, "lanczos"), np.diag([across, down, 1]) @ homography
 
 
-def seen_through(homography: Floats, theirs: Floats, size: Size) -> tuple[Floats, Floats]:
+def seen_through(homography: Floats, theirs: Floats | Bytes, size: Size) -> tuple[Floats, Floats]:
     """Their photo in our frame at our size, and 1 where it reaches."""
     double = scaled(size, 2)
     smaller, homography = at_most(theirs, homography, max(double))

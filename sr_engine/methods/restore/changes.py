@@ -15,6 +15,7 @@ from scipy import ndimage
 from sr_engine.arrays import Floats, Mask, to_bytes
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
+from sr_engine.matching.smoothing import smoothed_over
 from sr_engine.methods.restore.proposal import Evidence
 
 _BAND_SIGMA, _LOCAL_SIGMA = 1.2, 1.5  # input pixels
@@ -29,7 +30,7 @@ _FAINT_DETAIL, _USUAL_STRENGTH = 0.7, 1.0
 _STRONG_DETAIL, _MOST_STRENGTH = 10.0, 4.0
 _MISS_PENALTY = 0.5
 _COLOUR_FLOOR, _USUAL_COLOUR_MISSES = 2.5, 4
-_CLEAN_NOISE, _LOSSY_NOISE = 1.0, 2.5  # levels in the finest octave
+_VIEW_NOISE = 4.0  # levels of detail that another camera may have in excess
 _SMALL_SQUARE = np.ones((3, 3), np.uint8)
 _SQUARE, _DISC = np.ones((5, 5), np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
@@ -76,16 +77,13 @@ def changed(comparison: Comparison, evidence: Evidence, *, lossy: bool) -> Mask:
     support = np.sqrt(np.maximum(bands.ours - _MISS_PENALTY * bands.miss, 0))
     unsupported = strength > _FAINT_DETAIL + _USUAL_STRENGTH * support
     outlandish = strength > _STRONG_DETAIL + _MOST_STRENGTH * support
-    # An original's fine weave may vanish in the input, but then all else agrees closely.
-    is_original = evidence.rigid > 0.5
-    recoloured = _recoloured(evidence, lossy)
-    ruled_out = _contradicted(comparison, lossy) > 0
-    ruled_out |= _solid(recoloured & (unsupported | is_original))
-    ruled_out |= _solid(outlandish & ~(is_original & _agrees_closely(comparison, lossy)))
+    ruled_out = (_contradicted(comparison, lossy) > 0) | _solid(outlandish)
+    ruled_out |= _solid(_recoloured(evidence, lossy) & unsupported)
     # What is ruled out in part of an object is ruled out in all of it.
     ruled_out |= ndimage.binary_propagation(ruled_out & outlandish, mask=outlandish)
     closed = cv2.morphologyEx(ruled_out.astype(np.uint8), cv2.MORPH_CLOSE, _SQUARE)
-    return cv2.dilate(closed, _DISC) > 0
+    hidden = smoothed_over(luma(comparison.ours), luma(comparison.theirs), _VIEW_NOISE)
+    return (cv2.dilate(closed, _DISC) > 0) | hidden
 
 
 def _solid(mask: Mask) -> Mask:
@@ -98,10 +96,6 @@ def _recoloured(evidence: Evidence, lossy: bool) -> Mask:
     miss = np.maximum(evidence.luma_miss, evidence.chroma_miss * (0.5 if lossy else 1))
     usual = np.median(miss[evidence.reached > 0])
     return miss > _COLOUR_FLOOR + _USUAL_COLOUR_MISSES * usual
-
-
-def _agrees_closely(comparison: Comparison, lossy: bool) -> Mask:
-    return comparison.bands.miss < (_LOSSY_NOISE if lossy else _CLEAN_NOISE) ** 2
 
 
 def _contradicted(comparison: Comparison, lossy: bool) -> Mask:

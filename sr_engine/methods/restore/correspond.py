@@ -46,8 +46,8 @@ class _Problem(NamedTuple):
     scale: int
 
 
-def correspond(small: Floats, view: Floats, inside: Mask, scale: int, *, rigid: bool) -> Field:
-    """Match (H, W) levels in a grey view. A `rigid` view is aligned already, and is only scored."""
+def correspond(small: Floats, view: Floats, inside: Mask, scale: int) -> Field:
+    """Match (H, W) levels in a grey view."""
     taps = (
         bicubic_kernel((np.arange(5 * scale) - 2.5 * scale + 0.5) / scale).astype(np.float32)
         / scale
@@ -67,8 +67,8 @@ def correspond(small: Floats, view: Floats, inside: Mask, scale: int, *, rigid: 
     windows = _windows(small)
     windows = windows - (windows @ weights)[..., None]
     problem = _Problem(windows * weights, windows**2 @ weights, weights, phases, allowed, scale)
-    offsets = _search(problem, 0 if rigid else _SWEEPS)
-    return _refine(problem, offsets, 0 if rigid else _RELAXING_ROUNDS)
+    offsets = _search(problem, _SWEEPS)
+    return _refine(problem, offsets, _RELAXING_ROUNDS)
 
 
 def _windows(small: Floats) -> Floats:

@@ -4,14 +4,17 @@ Exposure, white balance and vignetting change a whole photo by one smooth law. A
 does not follow that law shows something else.
 """
 
+import cv2
 import numpy as np
 
-from sr_engine.arrays import Floats
+from sr_engine.arrays import Bytes, Floats, Mask, to_bytes
 from sr_engine.imaging.colour import luma
 
 _ROUNDS = 4
 _FITTED = 1200  # spots; the law has only ten terms a channel
 _LEAST_SCATTER = 1.0  # levels
+_FADED = 0.5  # of the reference's colourfulness; compression alone leaves more
+_TINT_DEGREE = 3
 
 
 def unexplained_colour(ours: Floats, theirs: Floats, trust: Floats) -> tuple[Floats, Floats]:
@@ -45,3 +48,35 @@ def _robust_fit(terms: Floats, values: Floats, trust: Floats) -> Floats:
         law = np.linalg.solve(weighted @ terms + 1e-4 * np.eye(len(weighted)), weighted @ values)
         miss = values - terms @ law
     return law.astype(np.float32)
+
+
+def as_colourful(rgb: Bytes, gain: float, theirs: Floats, ours: Floats, inside: Mask) -> Bytes:
+    """A reference in the input's colours, if that is black and white, sepia or much faded.
+
+    `theirs` is the reference times `gain`, at the size and in the frame of `ours`.
+    """
+    if inside.sum() < _FITTED // 20:
+        return rgb
+    (our_tint, our_rest), (their_tint, their_rest) = (_tint(x[inside]) for x in (ours, theirs))
+    kept = our_rest / (their_rest + _LEAST_SCATTER)
+    if kept > _FADED:
+        return rgb
+    levels = np.arange(256)
+    tint = np.polynomial.polynomial.polyval(
+        (levels * gain).clip(0, 255) / 255, our_tint - kept * their_tint
+    ).T
+    table = ((1 - kept) * levels[:, None] + tint / gain).astype(np.float32)
+    grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    return to_bytes(cv2.LUT(grey, table[None]) + np.float32(kept) * rgb)
+
+
+def _tint(colours: Floats) -> tuple[Floats, float]:
+    """Polynomials that give the chroma of (N, 3) colours from their luma, and the RMS of the rest."""
+    colours = colours[:: len(colours) // _FITTED + 1]
+    grey = luma(colours[None])[0]
+    powers, chroma = (
+        np.vander(grey / 255, _TINT_DEGREE + 1, increasing=True),
+        colours - grey[:, None],
+    )
+    tint = np.linalg.lstsq(powers, chroma, rcond=1e-3)[0]
+    return tint, float((chroma - powers @ tint).std())

@@ -38,8 +38,6 @@ class Evidence(NamedTuple):
     """From the spot that the geometry gives."""
     log_gain: Floats
     resolution: Floats
-    rigid: Floats
-    """The share of the votes that come from the input's own original."""
     unanimity: Floats
     foreshortening: Floats
     luma_miss: Floats
@@ -62,7 +60,7 @@ class _Match(NamedTuple):
     detail: Floats
     field: Field
     weights: Floats
-    evidence: dict[str, Floats | float]
+    evidence: dict[str, Floats]
 
 
 def propose(small: Floats, window: Window, views: Sequence[View]) -> Proposal:
@@ -98,7 +96,7 @@ def _match(small: Floats, window: Window, view: View) -> _Match:
     scale = view.scale
     rgb, reaches = view.render(window, MARGIN)
     inside = reaches[scale // 2 :: scale, scale // 2 :: scale] > 0
-    field = correspond(luma(small), luma(rgb), inside, scale, rigid=view.rigid)
+    field = correspond(luma(small), luma(rgb), inside, scale)
     shrunk = cv2.resize(rgb, inside.shape[::-1], interpolation=cv2.INTER_AREA)
     rgb -= _lighting(shrunk, scale)
 
@@ -115,13 +113,12 @@ def _match(small: Floats, window: Window, view: View) -> _Match:
         _spot_colours(shrunk, centres + MARGIN + field.offsets[..., ::-1] / scale),
         np.isfinite(field.costs) / (_USUAL_STRAY + stray) ** 2,
     )
-    evidence: dict[str, Floats | float] = {
+    evidence: dict[str, Floats] = {
         "log_misfit": np.log(np.minimum(np.nan_to_num(field.costs, nan=_NO_MATCH), _NO_MATCH)),
         "stray": stray,
         "log_distance": np.log1p(np.abs(field.offsets).sum(axis=2) / scale),
         "log_gain": np.abs(np.log(field.gains)),
         "resolution": resolution,
-        "rigid": float(view.rigid),
         "foreshortening": 1 - least / (most + 1e-6),
         "luma_miss": luma_miss,
         "chroma_miss": chroma_miss,

@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Size, size_of
+from sr_engine.copies.copy import Copy
+from sr_engine.copies.recognition import EXACT, framing_of
 from sr_engine.features.keypoints import find_keypoints
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import resize, scaled, with_long_side
@@ -45,8 +47,6 @@ def with_planes(
     reference: Reference, corners: Corners, seeds: Sequence[Floats], most: int
 ) -> Reference:
     """The reference with up to `most` homographies, fitted on the photo itself, to follow parallax."""
-    if reference.same_photo:
-        return reference
     grey = cv2.cvtColor(reference.rgb, cv2.COLOR_RGB2GRAY)
     # Shrunk once here, and not for every homography that is tried.
     levels, shrunk = at_most(grey, reference.homography, 2 * corners.long_side)
@@ -58,13 +58,22 @@ def with_planes(
     return replace(reference, homography=first, other_planes=tuple(others))
 
 
-def is_sharper(reference: Reference, size: Size) -> bool:
-    """Whether it holds detail that an input of this size cannot, and is not merely larger."""
-    if zoom(reference.homography, size_of(reference.rgb), size) < _LEAST_ZOOM:
+def as_original(
+    small: Floats, rgb: Bytes, homography: Floats, full_size: Size | None = None
+) -> Copy | None:
+    """How (H, W, 3) levels were copied from a photo, if on a close look they were."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    framing = framing_of(luma(small), grey, homography, EXACT, full_size)
+    return framing and Copy.fit(small, rgb, framing)
+
+
+def is_sharper(rgb: Bytes, homography: Floats, size: Size) -> bool:
+    """Whether a photo holds detail that an input of this size cannot, and is not merely larger."""
+    if zoom(homography, size_of(rgb), size) < _LEAST_ZOOM:
         return False
-    grey = cv2.cvtColor(reference.rgb, cv2.COLOR_RGB2GRAY)
-    fine, _ = at_most(grey, reference.homography, 2 * max(size))
-    factor = min(zoom(reference.homography, size_of(grey), size), 2)
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    fine, _ = at_most(grey, homography, 2 * max(size))
+    factor = min(zoom(homography, size_of(grey), size), 2)
     first, second = (
         resize(
             resize(fine, scaled(size_of(fine), part / factor), "lanczos"), size_of(fine), "lanczos"
@@ -72,9 +81,7 @@ def is_sharper(reference: Reference, size: Size) -> bool:
         for part in (1, 0.5)
     )
     least = _LEAST_FINE_DETAIL * (factor / 2) ** 2 * cv2.norm(first, second)
-    return bool(cv2.norm(fine, first) > least) and not (
-        reference.same_photo and _is_blocky(grey, size)
-    )
+    return bool(cv2.norm(fine, first) > least) and not _is_blocky(grey, size)
 
 
 def _is_blocky(grey: Bytes, size: Size) -> bool:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
+from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur, warp
 from sr_engine.matching.registration import at_most, in_pixels, seen_through, zoom
-from sr_engine.matching.verification import refine_affine
+from sr_engine.methods.restore.lighting import as_colourful
 from sr_engine.tiles import Window
 
 OVERSAMPLING = 1.3
@@ -23,7 +23,6 @@ class Reference:
     """(H, W, 3), in the input's colour space."""
     homography: Floats
     """From the input to this photo, in shares of their long sides."""
-    same_photo: bool = False
     other_planes: tuple[Floats, ...] = ()
     """Homographies for the parts of the scene that parallax has moved off the first."""
 
@@ -37,7 +36,6 @@ class View:
     """From pixels of the enlargement to pixels of `rgb`."""
     scale: int
     gain: float
-    rigid: bool
 
     def render(self, window: Window, margin: int) -> tuple[Floats, Floats]:
         """A window of the input with a margin, at the output's scale, and 1 where the reference reaches."""
@@ -63,17 +61,15 @@ class View:
         return np.abs(even - uneven).astype(np.float32), (even + uneven).astype(np.float32)
 
 
-def views_of(reference: Reference, grey: Floats, scale: int) -> list[View]:
-    """A view for each plane of a reference, for enlarging the (H, W) levels `grey`."""
-    rgb, homography, size = reference.rgb, reference.homography, size_of(grey)
+def views_of(reference: Reference, small: Floats, scale: int) -> list[View]:
+    """A view for each plane of a reference, for enlarging the (H, W, 3) levels `small`."""
+    rgb, homography, size = reference.rgb, reference.homography, size_of(small)
     if zoom(homography, size_of(rgb), size) > scale * OVERSAMPLING:
         levels, homography = at_most(rgb, homography, max(size) * scale * OVERSAMPLING)
         rgb = to_bytes(levels)
-    theirs, rough = at_most(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), homography, 2 * max(size))
-    if reference.same_photo:
-        refined = refine_affine(grey, rough, theirs)
-        homography, rough = homography @ np.linalg.inv(rough) @ refined, refined
-    gain = _contrast_ratio(grey, *seen_through(rough, theirs, size))
+    seen, inside = seen_through(homography, rgb, size)
+    gain = _contrast_ratio(luma(small), luma(seen), inside)
+    rgb = as_colourful(rgb, gain, seen * gain, small, inside > 0)
     to_resized = homography @ np.linalg.inv(reference.homography)
     large: Size = (size[0] * scale, size[1] * scale)
     return [
@@ -82,7 +78,6 @@ def views_of(reference: Reference, grey: Floats, scale: int) -> list[View]:
             in_pixels(to_resized @ plane, large, size_of(rgb)),
             scale,
             gain,
-            reference.same_photo,
         )
         for plane in (reference.homography, *reference.other_planes)
     ]

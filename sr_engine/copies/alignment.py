@@ -1,0 +1,130 @@
+"""Aligning a copy with its original to a small fraction of a pixel, whatever was done to it.
+
+Keypoints are good to a pixel or so. Gauss-Newton steps on one octave of detail do the rest. Each step
+also fits the copy's sharpness and its local contrast, and gives edited parts no say.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Floats, Mask, size_of
+from sr_engine.imaging.resample import blur, resize, scaled
+from sr_engine.matching.registration import at_most, seen_through, zoom
+
+_COARSE_SIDE = 40  # of a square with as many pixels as the first pass compares
+_LEAST_SIDE, _LEAST_PIXELS = 8, 64
+_MOST_STEPS = 8
+_SETTLED = 0.004  # of a pixel, as the furthest that a step moves a corner
+_HOPELESS = 0.75  # misfit at which more steps will not help
+_SLOPE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
+_CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
+_DAMPING = 0.85  # differences understate the slope of fine detail, so full steps overshoot
+_USUAL_SKEW = 3e-4  # copies have none, which settles a picture with little but a horizon
+_WINDOW, _GAIN_WINDOW = (5, 5), (11, 11)
+_NOISE = 0.4  # what compression leaves in the compared band, in levels
+_UNEDITED = 0.65  # the least share of the original's detail that a copy leaves as it is
+
+
+@dataclass(frozen=True)
+class Alignment:
+    affine: Floats
+    """From the copy to the original, in shares of their long sides."""
+    misfit: float
+    """What the original leaves unexplained of the copy's detail, as a share of it, edits aside."""
+    error: float = 0
+    """The standard error of a corner's place, as a share of the copy's long side."""
+
+
+def align(ours: Floats, theirs: Floats, affine: Floats, finest: int) -> Alignment:
+    """Refine a rough affine map between (H, W) levels, comparing at most `finest` pixels squared."""
+    side = np.sqrt(ours.size)
+    # Compare at no more than the resolution that they have to offer.
+    most = min(finest / side, 0.8 * zoom(affine, size_of(theirs), size_of(ours)), 1)
+    coarse = max(_COARSE_SIDE / side, 2 * _LEAST_SIDE / min(ours.shape))
+    found = Alignment(affine, 1)
+    for factor, settled in ((coarse, 20 * _SETTLED), (most, _SETTLED))[int(coarse > 0.7 * most) :]:
+        size = scaled(size_of(ours), factor)
+        if min(size) < _LEAST_SIDE:
+            break
+        # Rounding the sides stretches the smaller picture a little.
+        down, across = np.divide(size_of(ours), size) * max(size) / max(ours.shape)
+        stretch = np.diag([across, down, 1])
+        level = _refine(resize(ours, size, "lanczos"), theirs, found.affine @ stretch, settled)
+        found = Alignment(level.affine @ np.linalg.inv(stretch), level.misfit, level.error)
+        if found.misfit > _HOPELESS:
+            break
+    return found
+
+
+def _refine(ours: Floats, theirs: Floats, affine: Floats, settled: float) -> Alignment:
+    side, wanted = max(ours.shape), _band(ours)
+    smaller, start = at_most(theirs, affine, 2 * side)
+    y, x = (np.indices(ours.shape, np.float32) + 0.5) / side
+    weights, moved = np.ones_like(ours), np.eye(3)
+    for step in range(_MOST_STEPS):
+        seen, inside = seen_through(start @ moved, smaller, size_of(ours))
+        within = cv2.erode(inside, np.ones((7, 7), np.uint8)) > 0
+        if within.sum() < _LEAST_PIXELS:
+            return Alignment(affine, 1)
+        model = _as_copied(_band(seen), wanted, weights * within)
+        miss = wanted - model
+        misses, energies = (cv2.blur(plane * plane, _WINDOW) for plane in (miss, model))
+        misfit = _misfit(misses, energies, within)
+        weights = _robust_weights(misses / (energies + 4 * _NOISE**2), within) / (misses + 1)
+        dx, dy = (side * cv2.filter2D(model, -1, taps) for taps in (_SLOPE, _SLOPE.T))
+        terms = np.stack([dx * x, dx * y, dx, dy * x, dy * y, dy]).reshape(6, -1)
+        weighted, (skew, skewing) = terms * weights.ravel(), _skew(affine @ moved)
+        covariance = np.linalg.pinv(weighted @ terms.T + np.outer(skewing, skewing) / _USUAL_SKEW**2)
+        pull = weighted @ miss.ravel() - skew * skewing / _USUAL_SKEW**2
+        nudge = _DAMPING * (covariance @ pull).reshape(2, 3)
+        moved = moved @ (np.eye(3) + np.vstack([nudge.clip(-0.05, 0.05), (0, 0, 0)]))
+        if side * np.abs(nudge @ _CORNERS).max() < settled or (step > 1 and misfit > _HOPELESS):
+            break
+    variances = [_CORNERS.T @ covariance[axis, axis] @ _CORNERS for axis in (slice(3), slice(3, 6))]
+    return Alignment(affine @ moved, misfit, float(np.sqrt(np.max(variances))))
+
+
+def _skew(affine: Floats) -> tuple[float, Floats]:
+    """The cosine of the angle between the copy's sides, and how each term of a step changes it."""
+    across, down = affine[:2, :2].T
+    width, height = np.hypot(*across), np.hypot(*down)
+    return across @ down / (width * height), np.array([0, width / height, 0, height / width, 0, 0])
+
+
+def _band(grey: Floats) -> Floats:
+    return blur(grey, 0.7) - blur(grey, 1.6)
+
+
+def _as_copied(band: Floats, wanted: Floats, weights: Floats) -> Floats:
+    """Their band with the copy's sharpness, and then with its contrast from place to place."""
+    softer = blur(band, 1)
+    terms = np.stack([band, softer, blur(softer, 1.3)]).reshape(3, -1)
+    shaped = (_solve(terms, wanted.ravel(), weights.ravel()) @ terms).reshape(band.shape)
+    cross, energy = (cv2.blur(shaped * other, _GAIN_WINDOW) + 1 for other in (wanted, shaped))
+    return shaped * np.clip(cross / energy, 0.6, 1.6)
+
+
+def _solve(terms: Floats, values: Floats, weights: Floats) -> Floats:
+    weighted = terms * weights
+    return np.linalg.lstsq(weighted @ terms.T, weighted @ values, rcond=1e-6)[0]
+
+
+def _robust_weights(ratios: Floats, within: Mask) -> Floats:
+    """Geman and McClure's, about the median."""
+    return within / (1 + ratios / np.float32(6 * np.median(ratios[within][::3]) + 1e-4)) ** 2
+
+
+def _misfit(misses: Floats, energies: Floats, within: Mask) -> float:
+    """Over the best-fitting windows that together hold most of the detail."""
+    misses, energies = (plane[::2, ::2][within[::2, ::2]] for plane in (misses, energies))
+    # Square roots keep a few strong edges from outvoting the rest of the picture.
+    strengths = np.sqrt(np.maximum(energies, 0))
+    if not len(strengths) or strengths.mean() < 0.1:
+        return 1
+    # Faint detail is mostly noise, but at least half of it has to be explained.
+    excess = np.sqrt(np.maximum(misses - np.minimum(_NOISE**2, 0.4 * energies), 0))
+    order = np.argsort(excess / (strengths + 1e-3))
+    best = order[: np.searchsorted(strengths[order].cumsum(), _UNEDITED * strengths.sum()) + 1]
+    return float(min(excess[best].sum() / strengths[best].sum(), 1))

@@ -1,0 +1,46 @@
+"""Saving a picture as its copy was saved, to see what that does to each part of it."""
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from sr_engine.arrays import Bytes, Floats, to_bytes
+from sr_engine.imaging.colour import luma
+
+_QUALITIES = (20, 30, 40, 50, 60, 65, 70, 75, 80, 85, 90, 95, 100)
+_TRIED_SIDE, _BLOCK = 192, 16
+_EDIT = 24  # levels of miss that are more likely an edit's than compression's
+
+
+def saved_like(clean: Floats, copy: Floats) -> Floats:
+    """(H, W, 3) levels after the copy's palette, or else after JPEG of about its quality."""
+    pixels, theirs = to_bytes(copy), to_bytes(clean)
+    palette = PIL.Image.fromarray(pixels).getcolors(256)
+    if palette and (len(palette) < 64 or np.ptp(pixels, axis=2).any()):
+        holder = PIL.Image.new("P", (1, 1))
+        holder.putpalette(np.array([colour for _, colour in palette], np.uint8).tobytes())
+        dithered = PIL.Image.fromarray(theirs).quantize(palette=holder)
+        return np.asarray(dithered.convert("RGB"), np.float32)
+    return _as_jpeg(theirs[..., ::-1], _quality(clean, copy))[..., ::-1].astype(np.float32)
+
+
+def _quality(clean: Floats, copy: Floats) -> int:
+    """The right one repeats the copy's very errors. Failing that, one errs as much."""
+    top, left = (max(side - _TRIED_SIDE, 0) // (2 * _BLOCK) * _BLOCK for side in clean.shape[:2])
+    middle = np.s_[top : top + _TRIED_SIDE, left : left + _TRIED_SIDE]
+    theirs, ours = (to_bytes(luma(levels[middle])) for levels in (clean, copy))
+    unedited = (cv2.dilate(cv2.absdiff(ours, theirs), None) < _EDIT).astype(np.uint8)
+
+    def distance(first: Bytes, second: Bytes) -> float:
+        return float(cv2.norm(first, second, cv2.NORM_L1, unedited))
+
+    def unlikeness(quality: int) -> float:
+        saved = _as_jpeg(theirs, quality)
+        return distance(saved, ours) + abs(distance(saved, theirs) - distance(ours, theirs))
+
+    return min(_QUALITIES, key=unlikeness)
+
+
+def _as_jpeg(pixels: Bytes, quality: int) -> Bytes:
+    file = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
+    return cv2.imdecode(file, cv2.IMREAD_UNCHANGED)

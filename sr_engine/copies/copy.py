@@ -1,0 +1,114 @@
+"""How a copy came from its original, worked out on the original itself."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of
+from sr_engine.copies.damage import Damage
+from sr_engine.copies.edits import Edits
+from sr_engine.copies.framing import Framing
+from sr_engine.copies.toning import Toning
+from sr_engine.copies.vignette import Vignette
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import blur, resize, scaled
+
+_FITTED_SCALE = 4  # at most, since tones are changed before a photo is shrunk
+_TONE_SIGMA = 1.2  # pixels, under which compression and sharpening change colours too
+_TONE_SAMPLES = 2500
+_UNTONED = 1.0  # levels of change that compression accounts for
+
+
+@dataclass(frozen=True)
+class Copy:
+    """All that is needed to make the copy again at any size, without its damage."""
+
+    photo: Bytes
+    framing: Framing
+    toning: Toning
+    border: Floats
+    """The colour of the copy beyond the photo's edges."""
+    vignette: Vignette | None
+    edits: Edits
+    edited: Mask
+    """(H, W): where the copy does not show the photo, or its border."""
+
+    @classmethod
+    def fit(cls, small: Floats, photo: Bytes, framing: Framing) -> Self:
+        """`small` is the copy's (H, W, 3) levels."""
+        size = size_of(small)
+        scale = np.clip(min(np.divide(framing.native_size, size)), 1, _FITTED_SCALE)
+        framed = framing.render(photo, scaled(size, scale))
+        framing = framing.without_padding(size)
+        covered = framing.covered(size)
+        inside = cv2.erode(covered.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
+        border = (
+            np.median(small[~covered], axis=0) if not covered.all() else np.zeros(3, np.float32)
+        )
+        outside = ~framing.covered(size_of(framed))
+
+        def made(toning: Toning, vignette: Vignette | None = None) -> Floats:
+            return _finished(framed, toning, vignette, border, outside)
+
+        toning, large = Toning.none(), made(Toning.none())
+        plain = clean = resize(large, size, "lanczos")
+        damage = Damage.fit(clean, small, inside)
+        expected = damage.of_picture(clean)
+        vignette = Vignette.fit(expected, small, inside)
+        if vignette or _is_toned(expected, small, inside):
+            gains = vignette.gains(size) if vignette else np.float32(1)
+            expected = damage.of_picture(clean * gains)
+            for _ in range(2):
+                toning = _refitted(toning, plain, (small - expected) / gains, inside)
+                clean = resize(large := made(toning, vignette), size, "lanczos")
+                damage = Damage.fit(clean, small, inside)
+                expected = damage.of_picture(clean)
+        edits = Edits(small, expected, covered)
+        return cls(
+            photo, framing, toning, border, vignette, edits, edits.mask(_strength(large, clean))
+        )
+
+    def render(self, size: Size) -> Floats:
+        """(H, W, 3) levels, right wherever the copy is not `edited`."""
+        framed, outside = self.framing.render(self.photo, size), ~self.framing.covered(size)
+        return _finished(framed, self.toning, self.vignette, self.border, outside)
+
+
+def _finished(
+    framed: Bytes, toning: Toning, vignette: Vignette | None, border: Floats, outside: Mask
+) -> Floats:
+    large = toning.of_photo(framed)
+    if vignette:
+        large *= vignette.gains(size_of(large))
+    large[outside] = border
+    return large
+
+
+def _samples(levels: Floats, inside: Mask) -> Floats:
+    colours = blur(levels, _TONE_SIGMA)[inside]
+    return colours[:: len(colours) // _TONE_SAMPLES + 1]
+
+
+def _is_toned(expected: Floats, small: Floats, inside: Mask) -> bool:
+    before, after = _samples(expected, inside), _samples(small, inside)
+    if len(before) < 32:
+        return False
+    is_grey = np.ptp(after, axis=1).max() < 1 and np.ptp(before, axis=1).max() >= 1
+    toned = Toning.fit(before, after).of_colours(before)
+    change, noise = (
+        np.quantile(np.abs(toned - other).max(axis=1), 0.8) for other in (before, after)
+    )
+    return bool(is_grey or change > _UNTONED + 0.7 * noise)
+
+
+def _refitted(toning: Toning, plain: Floats, miss: Floats, inside: Mask) -> Toning:
+    """Fitting what is still missed corrects for curves acting before the shrinking, not after."""
+    before = _samples(plain, inside)
+    return Toning.fit(before, toning.of_colours(before) + _samples(miss, inside))
+
+
+def _strength(large: Floats, clean: Floats) -> Floats:
+    detail = luma(large) - resize(luma(clean), size_of(large), "lanczos")
+    return np.sqrt(cv2.resize(detail * detail, size_of(clean)[::-1], interpolation=cv2.INTER_AREA))

@@ -1,0 +1,74 @@
+"""What resizing, sharpening and compression did to a copy, as far as it is a linear filter."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Floats, Mask
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import blur
+
+_SIGMAS = (0.5, 0.8, 1.3, 2.2)  # pixels; a wider blur is no accident, and is not undone
+_CHROMA_SIGMAS = (0.1, 0.8, 1.3, 2.2)
+_WINDOW = (9, 9)
+_TEXTURED = 2.0  # levels of fine detail that compression leaves alone
+_SHARPEST, _AS_SHARP = 0.9, 0.55
+_MOST_FITTED = 20_000  # pixels
+
+
+@dataclass(frozen=True)
+class Damage:
+    amounts: Floats
+    """Of unsharp masks with each of `_SIGMAS`, on luma. Negative ones blur."""
+    chroma_sigma: float
+
+    @classmethod
+    def fit(cls, clean: Floats, copy: Floats, inside: Mask) -> Self:
+        """From (H, W, 3) levels.
+
+        The filter is that of the copy's sharpest parts. So a blur that hides something does not pass
+        for damage, even if it covers most of the picture.
+        """
+        theirs, ours = luma(clean), luma(copy)
+        is_clipped = (ours < 2) | (ours > 253)
+        chosen = np.flatnonzero(_sharpest_parts(theirs, ours, inside) & ~is_clipped)
+        chosen = chosen[:: len(chosen) // _MOST_FITTED + 1]
+        if len(chosen) < 4 * len(_SIGMAS):
+            return cls(np.zeros(len(_SIGMAS), np.float32), _CHROMA_SIGMAS[1])
+        terms = np.stack([mask.ravel()[chosen] for mask in _unsharp_masks(theirs)])
+        change, weights = (ours - theirs).ravel()[chosen], np.ones(len(chosen), np.float32)
+        for _ in range(3):
+            weighted = terms * weights
+            ridge = 1e-3 * weights.sum() * np.eye(len(terms))
+            amounts = np.linalg.solve(weighted @ terms.T + ridge, weighted @ change)
+            squares = (change - amounts @ terms) ** 2
+            weights = 1 / (1 + squares / (12 * np.median(squares) + 1)) ** 2
+        their_chroma, our_chroma = clean - theirs[..., None], copy - ours[..., None]
+        chroma_sigma = min(
+            _CHROMA_SIGMAS,
+            key=lambda sigma: cv2.norm(blur(their_chroma, sigma), our_chroma, cv2.NORM_L1),
+        )
+        return cls(amounts.astype(np.float32), chroma_sigma)
+
+    def of_picture(self, clean: Floats) -> Floats:
+        grey = luma(clean)
+        chroma = blur(clean - grey[..., None], self.chroma_sigma)
+        filtered = grey + np.tensordot(self.amounts, np.stack(_unsharp_masks(grey)), 1)
+        return np.clip(chroma + filtered[..., None], 0, 255)
+
+
+def _unsharp_masks(grey: Floats) -> list[Floats]:
+    return [grey - blur(grey, sigma) for sigma in _SIGMAS]
+
+
+def _sharpest_parts(theirs: Floats, ours: Floats, inside: Mask) -> Mask:
+    a, b = (grey - blur(grey, 1.3) for grey in (theirs, ours))
+    energy, cross, own = (cv2.blur(product, _WINDOW) for product in (a * a, a * b, b * b))
+    # Something drawn over the copy is sharp too, but is not like the original.
+    textured = inside & (energy > _TEXTURED**2) & (cross > 0.6 * np.sqrt(np.abs(energy * own)))
+    if not textured.any():
+        return inside
+    gains = cross / (energy + 1e-3)
+    return textured & (gains > _AS_SHARP * np.quantile(gains[textured], _SHARPEST))

@@ -1,0 +1,160 @@
+"""Where a copy differs from its original on purpose: what it covers, and what it hides."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from sr_engine.arrays import Bytes, Floats, Mask
+from sr_engine.copies.compression import saved_like
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import blur
+from sr_engine.matching.smoothing import smoothed_over
+
+_CONTRASTS = np.array([0, 2, 4, 8, 16, 32, 64, 128, 256])  # levels, within five pixels
+_LEAST_NOISE = 0.5  # levels
+# In multiples of the noise: a miss that proves an edit, and one that extends it.
+_PROOF, _HINT = 3.2, 2.2
+_RINGING = 0.15  # of a strong miss, which compression spreads around it
+_BLURRED_SPILL = 0.5  # a blurred miss ends where it has fallen by half
+_ALIASING = 0.04  # of the contrast, by which ways of shrinking differ
+_CHROMA_TRUST = 0.5
+_STRONG_DETAIL, _MOST_STRENGTH = 4.0, 12.0
+_LEAST_TOUCHED = 0.25  # of an unsupported region, by misses, for all of it to count as edited
+_LEAST_MOVED, _MOST_REGIONS = 25, 40  # pixels, and regions that are looked at
+_LEAST_OUTLINE = 0.2  # of a region's rim
+_MOVED_MISS = 12.0  # levels
+_OUTLINE = 2.0  # times as steep in the original as in the copy
+_THREE, _FIVE, _SEVEN = (np.ones((side, side), np.uint8) for side in (3, 5, 7))
+
+
+@dataclass(frozen=True)
+class Edits:
+    ours: Floats
+    theirs: Floats
+    """(H, W, 3) levels: the copy, and what it would be had its original only been toned and damaged."""
+    inside: Mask
+    """Where the original reaches."""
+
+    def mask(self, strength: Floats) -> Mask:
+        """Where nothing may be taken. `strength` is the RMS of the original's detail in each pixel."""
+        # The middle of an object may agree by chance, so its strong detail needs support.
+        ours, theirs = (luma(rgb) - blur(luma(rgb), 1.2) for rgb in (self.ours, self.theirs))
+        support = np.sqrt(np.maximum(blur(ours * ours - 2 * (ours - theirs) ** 2, 1.5), 0))
+        unsupported = strength > _STRONG_DETAIL + _MOST_STRENGTH * support
+        labels, _ = ndimage.label(unsupported)
+        touched = np.bincount(labels.ravel(), _dilated(self._covered, _THREE).ravel())
+        is_object = touched > _LEAST_TOUCHED * np.bincount(labels.ravel())
+        covered = self._covered | (unsupported & is_object[labels])
+        return _dilated(_without_small_holes(covered), _THREE) | self._hidden
+
+    @cached_property
+    def shows_movement(self) -> bool:
+        """Whether a thing with an outline in the original has left, as between the frames of a burst.
+
+        What is laid over a copy adds its own outline instead, and what is blurred keeps its colour.
+        """
+        differs = np.abs(blur(self.ours - self.theirs, 1)).max(axis=2) > _MOVED_MISS
+        labels, _ = ndimage.label(_without_small_holes(self._covered & self.inside & differs))
+        large = np.flatnonzero(np.bincount(labels.ravel())[1:] >= _LEAST_MOVED) + 1
+        return any(self._was_vacated(labels == number) for number in large[:_MOST_REGIONS])
+
+    def _was_vacated(self, region: Mask) -> bool:
+        ours, theirs = self._slopes
+        rim = _dilated(region, _THREE) & _dilated(~region, _THREE)
+        if np.mean(theirs[rim] > _OUTLINE * ours[rim] + _MOVED_MISS) < _LEAST_OUTLINE:
+            return False
+        # What a thing leaves behind is as busy as its surroundings, and paint is smoother.
+        around = _dilated(region, _SEVEN) & ~_dilated(region, _THREE)
+        if not around.any() or np.median(ours[region]) + 2 < 0.5 * np.median(ours[around]):
+            return False
+        sharp, *blurred = (np.abs(self.ours - rgb)[region].mean() for rgb in self._blurrings)
+        return bool(min(blurred) > 0.55 * sharp)
+
+    @cached_property
+    def _slopes(self) -> list[Floats]:
+        pictures = self.ours, self.theirs
+        return [cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, _THREE).max(axis=2) for rgb in pictures]
+
+    @cached_property
+    def _blurrings(self) -> list[Floats]:
+        return [self.theirs, *(blur(self.theirs, sigma) for sigma in (1.5, 3, 6))]
+
+    @cached_property
+    def _contrast(self) -> Floats:
+        return cv2.morphologyEx(luma(self.theirs), cv2.MORPH_GRADIENT, _FIVE)
+
+    @cached_property
+    def _saved(self) -> Floats:
+        return saved_like(self.theirs, self.ours)
+
+    @cached_property
+    def _hidden(self) -> Mask:
+        ours, theirs = luma(self.ours), luma(self.theirs)
+        noise = _LEAST_NOISE + self._noise(np.abs(ours - theirs), self._contrast)
+        # Compression smooths too, so detail counts as hidden only if it would have survived that.
+        return smoothed_over(ours, theirs, noise, also=luma(self._saved)) & self.inside
+
+    @cached_property
+    def _covered(self) -> Mask:
+        """Misses far beyond the noise, each grown over the lesser misses that touch it."""
+        their_chroma = self.theirs - luma(self.theirs)[..., None]
+        colourfulness = cv2.morphologyEx(their_chroma, cv2.MORPH_GRADIENT, _SEVEN).max(axis=2)
+        proofs, hints = np.zeros((2, *self.inside.shape), np.bool_)
+        for plain, saved, expected, contrast, spill in zip(
+            _misses(self.ours - self.theirs),
+            _misses(self.ours - self._saved),
+            _misses(self._saved - self.theirs),
+            (self._contrast, self._contrast, colourfulness + self._contrast / 4),
+            (_RINGING, _BLURRED_SPILL, _BLURRED_SPILL),
+            strict=True,
+        ):
+            miss = np.minimum(plain, saved)
+            noise = np.maximum(self._noise(plain, contrast), np.sqrt(blur(expected**2, 2)))
+            ratio = miss / (np.maximum(noise, _ALIASING * contrast) + _LEAST_NOISE)
+            proofs |= blur(ratio * ratio, 0.8) > _PROOF**2
+            hints |= (ratio > _HINT) & (miss > spill * cv2.dilate(miss, _SEVEN))
+        return ndimage.binary_propagation(proofs & hints, _THREE, mask=hints)
+
+    def _noise(self, miss: Floats, contrast: Floats) -> Floats:
+        """The usual miss at each pixel's contrast, since compression errs most at edges."""
+        some = np.flatnonzero(self.inside)
+        some = some[:: len(some) // 30_000 + 1]
+        misses, bins = miss.ravel()[some], np.digitize(contrast.ravel()[some], _CONTRASTS[1:-1])
+        usual = np.array(
+            [
+                np.median(misses[bins == n]) if (bins == n).sum() > 30 else 0
+                for n in range(len(_CONTRASTS) - 1)
+            ]
+        )
+        # It rises with contrast, but less than in proportion; a faster rise is the work of an edit.
+        usual = np.maximum(usual, np.median(misses) * (usual == 0))
+        for n in range(1, len(usual)):
+            usual[n] = np.clip(usual[n], usual[n - 1], 1.7 * usual[n - 1] + 0.3)
+        middles = (_CONTRASTS[:-1] + _CONTRASTS[1:]) / 2
+        return np.interp(contrast, middles, 1.48 * usual).astype(np.float32)
+
+
+def _misses(difference: Floats) -> tuple[Floats, Floats, Floats]:
+    """In each pixel's luma, in the luma around it, and in the chroma around it."""
+    grey, around = luma(difference), blur(difference, 1.2)
+    red, green, blue = cv2.split(np.abs(around - luma(around)[..., None]))
+    return (
+        np.abs(grey),
+        np.abs(luma(around)),
+        np.maximum(np.maximum(red, green), blue) * _CHROMA_TRUST,
+    )
+
+
+def _dilated(mask: Mask, element: Bytes) -> Mask:
+    return cv2.dilate(mask.astype(np.uint8), element) > 0
+
+
+def _without_small_holes(mask: Mask) -> Mask:
+    """A hole much smaller than the edit round it is a chance likeness. A frame's hole is not."""
+    closed = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, _THREE) > 0
+    labels, _ = ndimage.label(ndimage.binary_fill_holes(closed))
+    solid = np.bincount(labels.ravel(), closed.ravel()) > 0.5 * np.bincount(labels.ravel())
+    return closed | solid[labels]

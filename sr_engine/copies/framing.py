@@ -1,0 +1,158 @@
+"""Which part of its original a copy shows, and which way round."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import cv2
+import numpy as np
+import PIL.Image
+
+from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of, to_bytes
+from sr_engine.imaging.resample import resize, scaled
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels."""
+
+_MOST_PADDING = 1.3  # pixels of the copy
+_MOST_SKEW = 0.01
+_MOST_SQUASH = 3
+
+
+@dataclass(frozen=True)
+class Framing:
+    matrix: Floats
+    """(2, 3): from x and y as shares of the copy's width and height, to the photo's pixels."""
+    photo: Size
+
+    @classmethod
+    def of(cls, homography: Floats, copy: Size, photo: Size) -> Self:
+        """From a map between shares of the long sides, of which only the affine part is kept."""
+        corners = np.array([[0.0, 0], [1, 0], [0, 1], [1, 1]])
+        mapped = cv2.perspectiveTransform((corners * copy[::-1] / max(copy))[None], homography)[0]
+        return cls(np.linalg.lstsq(np.c_[corners, np.ones(4)], mapped * max(photo))[0].T, photo)
+
+    def homography(self, copy: Size) -> Floats:
+        shares = self.matrix / max(self.photo) * (max(copy) / copy[1], max(copy) / copy[0], 1)
+        return np.vstack([shares, (0, 0, 1)])
+
+    @property
+    def native_size(self) -> tuple[float, float]:
+        """How many of the photo's pixels span the copy's height and its width."""
+        width, height = np.linalg.norm(self.matrix[:, :2], axis=0)
+        return float(height), float(width)
+
+    @property
+    def box(self) -> Box:
+        """The least box of the photo that holds all that the copy shows of it."""
+        corners = self.corners().clip(0, self.photo[::-1])
+        left, top, right, bottom = (round(x) for x in (*corners.min(axis=0), *corners.max(axis=0)))
+        return left, top, right, bottom
+
+    @property
+    def is_upright(self) -> bool:
+        """Whether its sides are parallel to the photo's."""
+        return bool(np.count_nonzero(self.matrix[:, :2]) == 2)
+
+    @property
+    def is_mirrored(self) -> bool:
+        return bool(np.linalg.det(self.matrix[:, :2]) < 0)
+
+    @property
+    def turn(self) -> float:
+        """Degrees clockwise, from 0 to 360, by which the photo was turned before any mirroring."""
+        x, y = self.matrix[:, 1]  # the copy's downward direction, which mirroring leaves alone
+        return round(math.degrees(math.atan2(x, y)), 1) % 360
+
+    def is_possible(self, copy: Size) -> bool:
+        """Editors turn and stretch, but a shear comes from another point of view."""
+        (height, width), (across, down) = self.native_size, self.matrix[:, :2].T
+        squash = width / height * copy[0] / copy[1]
+        skew = abs(across @ down) / (width * height)
+        return bool(skew < _MOST_SKEW + 1 / min(copy) and 1 / _MOST_SQUASH < squash < _MOST_SQUASH)
+
+    def snapped(self, tolerance: float) -> Self:
+        """Most copies are upright and were cut at whole pixels. Knowing that removes the last error.
+
+        `tolerance` is how far off this framing may be, in the photo's pixels.
+        """
+        sides = self.matrix[:, :2]
+        tilts = np.where(np.abs(sides) < np.abs(sides).max(axis=0), sides, 0)
+        if np.abs(tilts).max() > 1.5 * tolerance:
+            return self
+        start = self.matrix[:, 2] + tilts.sum(axis=1) / 2
+        edges = np.stack([start, start + (sides - tilts).sum(axis=1)])
+        edges = np.where(np.abs(edges - np.rint(edges)) < tolerance, np.rint(edges), edges)
+        for own_edge in (np.zeros(2), np.array(self.photo[::-1])):
+            edges = np.where(np.abs(edges - own_edge) < tolerance / 2.5, own_edge, edges)
+        upright = (sides != tilts) * (edges[1] - edges[0])[:, None]
+        return replace(self, matrix=np.c_[upright, edges[0]])
+
+    def without_padding(self, copy: Size) -> Self:
+        """Shrinking by a whole factor pads the last row or column, which stretches a copy a little.
+
+        That is damage, so this is the framing as it was before.
+        """
+        if not self.is_upright or self.matrix[:, 2].any() or (np.diag(self.matrix) <= 0).any():
+            return self
+        ends, full, count = np.diag(self.matrix), np.array(self.photo[::-1]), np.array(copy[::-1])
+        is_padded = (ends > full) & (ends < full + _MOST_PADDING * ends / count)
+        whole = full // count * count
+        ends = np.where(is_padded, np.where(full - whole < full / count, whole, full), ends)
+        return replace(self, matrix=np.c_[np.diag(ends), (0, 0)])
+
+    def for_size(self, photo: Size) -> Self:
+        """The same part of a resized photo."""
+        return type(self)(self.matrix * np.divide(photo, self.photo)[::-1, None], photo)
+
+    def render(self, photo: Bytes, size: Size) -> Bytes:
+        """The photo as the copy frames it. Beyond its edges, their pixels are repeated."""
+        framing = self.for_size(size_of(photo))
+        if framing.is_upright:
+            return framing._cropped(photo, size)
+        # Turning blurs least at a higher resolution, but aliases at a far higher one.
+        zoom = min(np.divide(framing.native_size, size))
+        if zoom > 2:
+            photo = to_bytes(resize(photo, scaled(size_of(photo), 2 / zoom), "lanczos"))
+        return self.for_size(size_of(photo))._warped(photo, size)
+
+    def covered(self, size: Size) -> Mask:
+        """The pixels of a copy of this size whose centres lie on the photo."""
+        x, y = ((np.arange(n, dtype=np.float32) + 0.5) / n for n in size[::-1])
+        inside = np.ones(size, np.bool_)
+        for (a, b, c), length in zip(self.matrix.tolist(), self.photo[::-1], strict=True):
+            if min(a, 0) + min(b, 0) + c < 0 or max(a, 0) + max(b, 0) + c > length:
+                inside &= np.abs(a * x + (b * y + c - length / 2)[:, None]) < length / 2
+        return inside
+
+    def corners(self) -> Floats:
+        """(4, 2): the copy's, in the photo's pixels."""
+        return np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) @ self.matrix.T
+
+    def _cropped(self, photo: Bytes, size: Size) -> Bytes:
+        corners = self.corners().round(6)
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        first, last = np.floor(low).astype(int), np.ceil(high).astype(int)
+        columns, rows = (np.arange(a, b) for a, b in zip(first, last, strict=True))
+        part = photo.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+        is_turned = self.matrix[0, 0] == 0
+        width, height = size if is_turned else size[::-1]
+        left, top, right, bottom = (*(low - first), *(high - first))
+        image = PIL.Image.fromarray(part).resize(
+            (width, height), PIL.Image.Resampling.LANCZOS, (left, top, right, bottom)
+        )
+        x_step, y_step = np.sign(self.matrix[:, :2].sum(axis=1)).astype(int)
+        pixels = np.asarray(image)[::y_step, ::x_step]
+        return np.ascontiguousarray(pixels.swapaxes(0, 1) if is_turned else pixels)
+
+    def _warped(self, photo: Bytes, size: Size) -> Bytes:
+        height, width = scaled(size, max(min(np.divide(self.native_size, size)), 1))
+        steps = self.matrix[:, :2] / (width, height)
+        warped = cv2.warpAffine(
+            photo,
+            np.c_[steps, self.matrix[:, 2] + steps.sum(axis=1) / 2 - 0.5],
+            (width, height),
+            flags=cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return to_bytes(resize(warped, size, "lanczos"))

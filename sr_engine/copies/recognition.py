@@ -1,0 +1,76 @@
+"""Whether one picture is a copy of another, and not only a very like photo."""
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Floats, Size, size_of
+from sr_engine.copies.alignment import align
+from sr_engine.copies.framing import Framing
+from sr_engine.imaging.resample import scaled
+
+QUICK, EXACT = 80, 260
+"""The sides of squares with as many pixels as are compared."""
+_MOST_MISFIT = {QUICK: 0.32, EXACT: 0.6}  # damage shows most in the finest detail
+_LEAST_ERROR, _STANDARD_ERRORS = 0.08, 4  # how far off an alignment may be; the first in pixels
+_HANDSHAKE = 0.03  # of the frame
+_BORDER_LEVELS, _BORDER_SHARE = 8, 0.7
+_SEAM = 2.0  # times as steep as the picture beside it
+
+
+def framing_of(
+    ours: Floats, theirs: Floats, homography: Floats, finest: int, full_size: Size | None = None
+) -> Framing | None:
+    """How our (H, W) levels frame theirs, if near this homography one is a copy of the other.
+
+    `full_size` is that of their photo, if `theirs` is a reduction of it.
+    """
+    size = size_of(ours)
+    rough = Framing.of(homography, size, size_of(theirs))
+    if not min(rough.native_size) > 1:
+        return None
+    aligned = align(ours, theirs, rough.homography(size), finest)
+    if aligned.misfit > _MOST_MISFIT[finest]:
+        return None
+    compared = scaled(size, min(finest / np.sqrt(ours.size), 1))
+    framing = Framing.of(aligned.affine, size, size_of(theirs)).for_size(
+        full_size or size_of(theirs)
+    )
+    error = min(_LEAST_ERROR / max(compared) + _STANDARD_ERRORS * aligned.error, 1 / max(compared))
+    tolerance = error * max(framing.native_size)
+    framing = framing.snapped(tolerance)
+    if not framing.is_possible(size) or _is_next_frame(framing):
+        return None
+    is_held = _one_holds_the_other(framing.without_padding(size), tolerance)
+    return framing if is_held or _ends_at_a_seam(framing, ours) else None
+
+
+def _is_next_frame(framing: Framing) -> bool:
+    """Straightening crops a photo. Nearly the whole frame with a slight tilt is a shake of the hand."""
+    return not framing.is_upright and np.prod(framing.native_size) > (1 - _HANDSHAKE) * np.prod(
+        framing.photo
+    )
+
+
+def _one_holds_the_other(framing: Framing, tolerance: float) -> bool:
+    """A copy shows part of its original, or all of it with something round it."""
+    theirs = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * np.float32(
+        framing.photo[::-1]
+    )
+    ours = framing.corners()[[0, 1, 3, 2]].astype(np.float32)
+    return any(
+        all(cv2.pointPolygonTest(outer, corner.tolist(), True) > -tolerance for corner in inner)
+        for outer, inner in ((theirs, ours), (ours, theirs))
+    )
+
+
+def _ends_at_a_seam(framing: Framing, ours: Floats) -> bool:
+    """A copy cannot show more of the scene than its original, but may have a border or neighbours."""
+    covered = framing.covered(size_of(ours)).astype(np.uint8)
+    depth = cv2.distanceTransform(covered, cv2.DIST_C, 3)
+    outside, edge, beside = ours[covered == 0], depth == 1, (depth > 2) & (depth < 6)
+    if not len(outside) or not beside.any():
+        return False
+    slopes = cv2.morphologyEx(ours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    is_plain = np.mean(np.abs(outside - np.median(outside)) < _BORDER_LEVELS) > _BORDER_SHARE
+    steepening = np.median(slopes[edge]) / (np.median(slopes[beside]) + _BORDER_LEVELS)
+    return bool(steepening > (1 if is_plain else _SEAM))

@@ -1,0 +1,65 @@
+"""The darkening towards the corners, or across the frame, that many filters add."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Floats, Mask, Size, size_of
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import blur
+
+_GRID = 96  # samples along each side, between which the gain is interpolated
+_FITTED = 2500  # pixels
+_LEAST_GAIN_RANGE = 0.04
+_LEAST_BENEFIT = 0.7  # the most that it may leave of the miss
+
+
+@dataclass(frozen=True)
+class Vignette:
+    coefficients: Floats
+    """Of `_terms`, whose sum is 1 minus the reciprocal of the gain."""
+
+    @classmethod
+    def fit(cls, expected: Floats, copy: Floats, inside: Mask) -> Self | None:
+        """From (H, W, 3) levels, or None if they differ by no such gain.
+
+        A change of tone is fitted beside it, and then dropped, since a dark floor under a bright sky
+        would let either pass for the other.
+        """
+        chosen = np.flatnonzero(inside)
+        chosen = chosen[:: len(chosen) // _FITTED + 1]
+        theirs, ours = (blur(luma(rgb), 1.2).ravel()[chosen] for rgb in (expected, copy))
+        place = _terms(size_of(copy)).reshape(-1, inside.size)[:, chosen].T
+        colour = blur(expected, 1.2).reshape(-1, 3)[chosen] - theirs[:, None]
+        tone = np.c_[np.vander(theirs / 128 - 1, 5), colour]
+        _, plain_miss = _robust_fit(tone, ours)
+        solution, miss = _robust_fit(np.c_[place * ours[:, None], tone], ours)
+        found = cls(solution[: place.shape[1]])
+        is_real = (
+            miss < _LEAST_BENEFIT * plain_miss and np.ptp(found.gains((9, 9))) > _LEAST_GAIN_RANGE
+        )
+        return found if is_real else None
+
+    def gains(self, size: Size) -> Floats:
+        """(H, W, 1)."""
+        lost = np.tensordot(self.coefficients, _terms((_GRID, _GRID)), 1)
+        return cv2.resize(np.float32(1 / np.maximum(1 - lost, 0.2)), size[::-1])[..., None]
+
+
+def _terms(size: Size) -> Floats:
+    x, y = np.meshgrid(*((2 * np.arange(n, dtype=np.float32) + 1) / n - 1 for n in size[::-1]))
+    radius = x * x + y * y
+    return np.stack([x, y, x * x, y * y, radius**2, radius**3])
+
+
+def _robust_fit(terms: Floats, values: Floats) -> tuple[Floats, float]:
+    """The solution and its median miss."""
+    weights = np.ones(len(values))
+    for _ in range(5):
+        weighted = terms.T * weights
+        solution = np.linalg.lstsq(weighted @ terms, weighted @ values, rcond=1e-10)[0]
+        squares = (values - terms @ solution) ** 2
+        weights = 1 / (1 + squares / (6 * np.median(squares) + 0.3)) ** 2
+    return solution, float(np.sqrt(np.median(squares) + 0.1))

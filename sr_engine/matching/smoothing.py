@@ -1,0 +1,58 @@
+"""Where a picture has been blurred, pixelated or painted over, judged against another of the scene.
+
+People do that to hide faces, number plates and print, so nothing may be restored there.
+"""
+
+import cv2
+import numpy as np
+
+from sr_engine.arrays import Floats, Mask
+from sr_engine.imaging.resample import blur
+
+_OCTAVES = ((0, 1.0, 5), (0, 1.0, 11), (1.0, 2.5, 9))  # two sigmas, and the side of a window
+_PROOF_GAIN, _HINT_GAIN = 0.3, 0.55
+_PROOF_STRENGTH = 10.0  # multiples of the noise, over a window's side
+_DIMMED = 0.8  # of the difference, that has one sign
+_MARGIN = np.ones((5, 5), np.uint8)
+
+
+def smoothed_over(
+    ours: Floats, theirs: Floats, noise: Floats | float, also: Floats | None = None
+) -> Mask:
+    """Where our (H, W) levels lack detail that theirs have, and that is too strong to be lost by chance.
+
+    Detail of about `noise` levels may be lost. If `also` is given, it must hold the detail too.
+    """
+    proofs, hints = _lacking(ours, theirs, noise)
+    if proofs.any() and also is not None:
+        proofs &= _lacking(ours, also, noise)[0]
+    return _hulls(hints | proofs, proofs) if proofs.any() else proofs
+
+
+def _lacking(ours: Floats, theirs: Floats, noise: Floats | float) -> tuple[Mask, Mask]:
+    """Where it is proved, and where it is likely."""
+    proofs, hints = np.zeros((2, *ours.shape), np.bool_)
+    for fine, coarse, side in _OCTAVES:
+        a, b = (
+            (blur(grey, fine) if fine else grey) - blur(grey, coarse) for grey in (ours, theirs)
+        )
+        cross, energy, own = (cv2.blur(product, (side, side)) for product in (a * b, b * b, a * a))
+        floor = (noise * max(_PROOF_STRENGTH / side, 1.2)) ** 2
+        proofs |= (cross < _PROOF_GAIN * energy) & (energy > floor) & (own < 0.6 * energy)
+        if side < 10:
+            hints |= (cross < _HINT_GAIN * energy) & (energy > floor / 6)
+    # Under a dark band or a veil, detail fades with all else, and its edge is plain to see.
+    is_dimmed = np.abs(cv2.blur(ours - theirs, (9, 9))) > _DIMMED * cv2.blur(
+        np.abs(ours - theirs), (9, 9)
+    )
+    return proofs & ~is_dimmed, hints
+
+
+def _hulls(regions: Mask, proofs: Mask) -> Mask:
+    """The convex hulls of the regions that hold a proof, since what is hidden has flat parts too."""
+    joined = cv2.morphologyEx(regions.astype(np.uint8), cv2.MORPH_CLOSE, _MARGIN)
+    _, labels = cv2.connectedComponents(joined)
+    proven = np.isin(labels, np.unique(labels[proofs])).astype(np.uint8)
+    for outline in cv2.findContours(proven, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        cv2.fillConvexPoly(proven, cv2.convexHull(outline), 1)
+    return cv2.dilate(proven, _MARGIN) > 0
