@@ -73,7 +73,14 @@ class Descriptor(_message.Message):
     def __init__(self, features: _Optional[_Mapping[str, bytes]] = ...) -> None: ...
 
 class SceneRecord(_message.Message):
-    __slots__ = ("id", "scene", "segments", "labels", "labels_width", "preview", "width", "height", "credit", "keypoint_frames", "keypoint_descriptors", "word_indices", "word_weights", "frames")
+    __slots__ = ("id", "scene", "segments", "labels", "labels_width", "preview", "width", "height", "credit", "keypoint_frames", "keypoint_descriptors", "word_indices", "word_weights", "frames", "versions", "origin")
+    class VersionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     SCENE_FIELD_NUMBER: _ClassVar[int]
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +95,8 @@ class SceneRecord(_message.Message):
     WORD_INDICES_FIELD_NUMBER: _ClassVar[int]
     WORD_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
     id: str
     scene: Descriptor
     segments: _containers.RepeatedCompositeFieldContainer[Descriptor]
@@ -102,10 +111,12 @@ class SceneRecord(_message.Message):
     word_indices: bytes
     word_weights: bytes
     frames: int
-    def __init__(self, id: _Optional[str] = ..., scene: _Optional[_Union[Descriptor, _Mapping]] = ..., segments: _Optional[_Iterable[_Union[Descriptor, _Mapping]]] = ..., labels: _Optional[bytes] = ..., labels_width: _Optional[int] = ..., preview: _Optional[bytes] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., keypoint_frames: _Optional[bytes] = ..., keypoint_descriptors: _Optional[bytes] = ..., word_indices: _Optional[bytes] = ..., word_weights: _Optional[bytes] = ..., frames: _Optional[int] = ...) -> None: ...
+    versions: _containers.ScalarMap[str, str]
+    origin: Photo
+    def __init__(self, id: _Optional[str] = ..., scene: _Optional[_Union[Descriptor, _Mapping]] = ..., segments: _Optional[_Iterable[_Union[Descriptor, _Mapping]]] = ..., labels: _Optional[bytes] = ..., labels_width: _Optional[int] = ..., preview: _Optional[bytes] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., credit: _Optional[_Union[Credit, _Mapping]] = ..., keypoint_frames: _Optional[bytes] = ..., keypoint_descriptors: _Optional[bytes] = ..., word_indices: _Optional[bytes] = ..., word_weights: _Optional[bytes] = ..., frames: _Optional[int] = ..., versions: _Optional[_Mapping[str, str]] = ..., origin: _Optional[_Union[Photo, _Mapping]] = ...) -> None: ...
 
 class Sighting(_message.Message):
-    __slots__ = ("photo", "status", "reason", "retry", "replaces")
+    __slots__ = ("photo", "status", "reason", "retry", "place", "run")
     class Status(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         UNSPECIFIED: _ClassVar[Sighting.Status]
@@ -115,6 +126,7 @@ class Sighting(_message.Message):
         GONE: _ClassVar[Sighting.Status]
         REMOVED: _ClassVar[Sighting.Status]
         RESULT: _ClassVar[Sighting.Status]
+        SUPERSEDED: _ClassVar[Sighting.Status]
     UNSPECIFIED: Sighting.Status
     INDEXED: Sighting.Status
     BLURRED: Sighting.Status
@@ -122,17 +134,78 @@ class Sighting(_message.Message):
     GONE: Sighting.Status
     REMOVED: Sighting.Status
     RESULT: Sighting.Status
+    SUPERSEDED: Sighting.Status
     PHOTO_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     RETRY_FIELD_NUMBER: _ClassVar[int]
-    REPLACES_FIELD_NUMBER: _ClassVar[int]
+    PLACE_FIELD_NUMBER: _ClassVar[int]
+    RUN_FIELD_NUMBER: _ClassVar[int]
     photo: Photo
     status: Sighting.Status
     reason: str
     retry: bool
-    replaces: str
-    def __init__(self, photo: _Optional[_Union[Photo, _Mapping]] = ..., status: _Optional[_Union[Sighting.Status, str]] = ..., reason: _Optional[str] = ..., retry: bool = ..., replaces: _Optional[str] = ...) -> None: ...
+    place: str
+    run: int
+    def __init__(self, photo: _Optional[_Union[Photo, _Mapping]] = ..., status: _Optional[_Union[Sighting.Status, str]] = ..., reason: _Optional[str] = ..., retry: bool = ..., place: _Optional[str] = ..., run: _Optional[int] = ...) -> None: ...
+
+class CatalogPage(_message.Message):
+    __slots__ = ("version", "files", "records")
+    class RecordsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: RecordNote
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[RecordNote, _Mapping]] = ...) -> None: ...
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    files: _containers.RepeatedCompositeFieldContainer[Sighting]
+    records: _containers.MessageMap[str, RecordNote]
+    def __init__(self, version: _Optional[int] = ..., files: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ..., records: _Optional[_Mapping[str, RecordNote]] = ...) -> None: ...
+
+class RecordNote(_message.Message):
+    __slots__ = ("size", "modified", "features")
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    MODIFIED_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    size: int
+    modified: float
+    features: str
+    def __init__(self, size: _Optional[int] = ..., modified: _Optional[float] = ..., features: _Optional[str] = ...) -> None: ...
+
+class Head(_message.Message):
+    __slots__ = ("pages",)
+    class PagesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: PageSummary
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[PageSummary, _Mapping]] = ...) -> None: ...
+    PAGES_FIELD_NUMBER: _ClassVar[int]
+    pages: _containers.MessageMap[str, PageSummary]
+    def __init__(self, pages: _Optional[_Mapping[str, PageSummary]] = ...) -> None: ...
+
+class PageSummary(_message.Message):
+    __slots__ = ("version", "features", "local_root")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_ROOT_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    features: str
+    local_root: str
+    def __init__(self, version: _Optional[int] = ..., features: _Optional[str] = ..., local_root: _Optional[str] = ...) -> None: ...
+
+class Ban(_message.Message):
+    __slots__ = ("time", "look")
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    LOOK_FIELD_NUMBER: _ClassVar[int]
+    time: int
+    look: int
+    def __init__(self, time: _Optional[int] = ..., look: _Optional[int] = ...) -> None: ...
 
 class JournalPage(_message.Message):
     __slots__ = ("time", "sightings")
@@ -143,7 +216,7 @@ class JournalPage(_message.Message):
     def __init__(self, time: _Optional[int] = ..., sightings: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ...) -> None: ...
 
 class IndexSummary(_message.Message):
-    __slots__ = ("indexed", "blurred", "duplicate", "unreadable", "unchanged", "moved", "gone", "removed", "result")
+    __slots__ = ("indexed", "blurred", "duplicate", "unreadable", "unchanged", "moved", "gone", "removed", "result", "mended")
     INDEXED_FIELD_NUMBER: _ClassVar[int]
     BLURRED_FIELD_NUMBER: _ClassVar[int]
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
@@ -153,6 +226,7 @@ class IndexSummary(_message.Message):
     GONE_FIELD_NUMBER: _ClassVar[int]
     REMOVED_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
+    MENDED_FIELD_NUMBER: _ClassVar[int]
     indexed: int
     blurred: int
     duplicate: int
@@ -162,4 +236,17 @@ class IndexSummary(_message.Message):
     gone: int
     removed: int
     result: int
-    def __init__(self, indexed: _Optional[int] = ..., blurred: _Optional[int] = ..., duplicate: _Optional[int] = ..., unreadable: _Optional[int] = ..., unchanged: _Optional[int] = ..., moved: _Optional[int] = ..., gone: _Optional[int] = ..., removed: _Optional[int] = ..., result: _Optional[int] = ...) -> None: ...
+    mended: int
+    def __init__(self, indexed: _Optional[int] = ..., blurred: _Optional[int] = ..., duplicate: _Optional[int] = ..., unreadable: _Optional[int] = ..., unchanged: _Optional[int] = ..., moved: _Optional[int] = ..., gone: _Optional[int] = ..., removed: _Optional[int] = ..., result: _Optional[int] = ..., mended: _Optional[int] = ...) -> None: ...
+
+class IndexReport(_message.Message):
+    __slots__ = ("summary", "rejected", "head", "warnings")
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    REJECTED_FIELD_NUMBER: _ClassVar[int]
+    HEAD_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    summary: IndexSummary
+    rejected: _containers.RepeatedCompositeFieldContainer[Sighting]
+    head: Head
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, summary: _Optional[_Union[IndexSummary, _Mapping]] = ..., rejected: _Optional[_Iterable[_Union[Sighting, _Mapping]]] = ..., head: _Optional[_Union[Head, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...

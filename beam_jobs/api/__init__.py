@@ -9,8 +9,9 @@ from beam_jobs.api.evaluating import Evaluation, evaluate, study
 from beam_jobs.api.streaming import publish, serve
 from beam_jobs.crawl.options import FlickrSearch, Rules
 from beam_jobs.evaluation.trial import Trial
+from beam_jobs.library.removal import remove
 from beam_jobs.library.search import Library
-from beam_jobs.library.upkeep import load, remove, status
+from beam_jobs.library.upkeep import load, status
 from beam_jobs.query.enlarge import enlarge
 from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.settings import Settings

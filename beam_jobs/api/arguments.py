@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from beam_jobs.library.catalog import current_catalog
+from beam_jobs.library.catalog import open_catalog
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.storage.files import Location
-from beam_jobs.storage.photos import require_photos
+from beam_jobs.storage.photos import absolute_sources, require_photos
 
 if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
@@ -16,8 +16,13 @@ Sources = Location | Iterable[Location]
 """Files, folders or globs."""
 
 
+def locations_of(given: Sources) -> list[str]:
+    return absolute_sources([given] if isinstance(given, str | os.PathLike) else given)
+
+
 def sources_of(given: Sources) -> list[str]:
-    return require_photos([given] if isinstance(given, str | os.PathLike) else given)
+    """Like `locations_of`, and each has to give a photo."""
+    return require_photos(locations_of(given))
 
 
 def check_reach(
@@ -32,8 +37,7 @@ def check_reach(
         if index is not None:
             folder = IndexFolder.open(index)
             yield from (index, folder.manifest.qdrant)
-            with current_catalog(folder) as catalog:
-                yield from catalog.roots()
+            yield from (page.local_root for page in open_catalog(folder).head().pages.values())
 
     if options is not None:
         from beam_jobs.jobs import placement

@@ -1,18 +1,18 @@
 """Gathering photos and indexing them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from beam_jobs.api.arguments import Sources, check_reach, sources_of
+from beam_jobs.api.arguments import Sources, check_reach, locations_of
 from beam_jobs.crawl.options import FlickrSearch, Rules
 from beam_jobs.jobs.launcher import Watcher, launching
-from beam_jobs.library.catalog import current_catalog
 from beam_jobs.library.folder import IndexFolder
+from beam_jobs.library.upkeep import prepare_cache
 from beam_jobs.storage import files
 from beam_jobs.storage.files import Location
-from beam_jobs.storage.photos import photo_file, uri_of
+from beam_jobs.storage.photos import photo_file, require_photos, uri_of
 from schemas.crawl_pb2 import CrawlSummary
-from schemas.index_pb2 import IndexSummary, Sighting
+from schemas.index_pb2 import IndexReport, IndexSummary, Sighting
 from sr_engine.compute import CORES
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Indexed:
     summary: IndexSummary
     rejected: list[Sighting]
     """The files that this run left out in whole or in part, each with its reason."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def crawl(
@@ -70,25 +71,22 @@ def index(
     watcher: Watcher | None = None,
 ) -> Indexed:
     """Bring an index up to date with files, folders or globs, creating it if need be."""
-    from beam_jobs.jobs import runner
+    from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.index import IndexPhotos
 
-    sources = sources_of(photos)
-    check_reach(
-        options,
-        [*sources, index, qdrant],
-        index if qdrant is None and IndexFolder.exists(index) else None,
-    )
-    summaries: list[IndexSummary] = []
-    with launching(watcher, summaries.append) as launcher:
+    sources, uri = locations_of(photos), files.require_folder(index)
+    is_new = not IndexFolder.exists(uri)
+    # The job checks the sources too. Looking first spares a wrong call from leaving an empty index
+    # or starting a cluster, but would list a bucket twice.
+    if early := [source for source in sources if is_new or not files.is_remote(source)]:
+        require_photos(early)
+    check_reach(options, [*sources, uri, qdrant], None if qdrant or is_new else uri)
+    reports: list[IndexReport] = []
+    with launching(watcher, reports.append) as launcher:
         job = IndexPhotos(
-            index,
-            qdrant=qdrant,
-            keep_blurred=keep_blurred,
-            bring_back=bring_back,
-            launcher=launcher,
+            uri, qdrant=qdrant, keep_blurred=keep_blurred, bring_back=bring_back, launcher=launcher
         )
-        folder = job.update.folder
-        runner.run(job, sources, IndexSummary, launcher, scratch=folder.uri, options=options)
-    with current_catalog(folder) as catalog:
-        return Indexed(summaries[0], list(catalog.rejected(since=job.update.time)))
+        runner.run(job.with_report, sources, IndexReport, launcher, scratch=uri, options=options)
+    if placement.is_local(options):
+        prepare_cache(uri)
+    return Indexed(reports[0].summary, list(reports[0].rejected), list(reports[0].warnings))

@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
 from beam_jobs.cli import crawling, evaluating, indexing, streaming, upkeep, upscaling
 from beam_jobs.cli.terminal import say
-from beam_jobs.storage import files
+from beam_jobs.storage import disk
 from sr_engine.errors import ScenesrError, UsageError
 
 app = App(
@@ -57,7 +57,7 @@ def main() -> None:
 
 def _interrupt(*_: object) -> None:
     """Exit at once. Beam's threads would finish the whole job first."""
-    files.abandon_writes()
+    disk.abandon_writes()
     show_cursor = "\x1b[?25h" if os.isatty(2) else ""
     os.write(2, f"{show_cursor}\nInterrupted. Run the same command to go on.\n".encode())
     os._exit(130)

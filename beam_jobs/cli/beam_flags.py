@@ -2,10 +2,10 @@
 
 from typing import NoReturn
 
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions, _BeamArgumentParser
 
 from beam_jobs.jobs.placement import ScenesrOptions
+from beam_jobs.storage import buckets
 from sr_engine.errors import UsageError
 
 
@@ -19,7 +19,7 @@ def split_beam_flags(arguments: list[str]) -> tuple[PipelineOptions, list[str]]:
         name: value for name, value in vars(given).items() if value != parser.get_default(name)
     }
     options = ScenesrOptions([], **changed)
-    FileSystems.set_options(options)  # for flags such as --s3_endpoint_url
+    buckets.s3_flags.update(changed)
     return options, rest
 
 

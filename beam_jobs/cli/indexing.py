@@ -55,6 +55,8 @@ def index(
         )
     for sighting in indexed.rejected:
         say(describe_rejection(sighting))
+    for warning in indexed.warnings:
+        say(f"Warning: {warning}")
     summary = indexed.summary
     counts = ", ".join(
         f"{getattr(summary, f.name)} {f.name}"

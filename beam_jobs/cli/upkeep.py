@@ -33,6 +33,9 @@ def status(*, index: str, json: bool = False) -> None:
     )
     for sighting in found.rejected:
         emit(describe_rejection(sighting))
+    for name in found.damaged:
+        remedy = "load` for its store" if name.startswith("copies/") else "index`"
+        emit(f"Damaged: {name}; run `scenesr {remedy}")
 
 
 def remove(*photos: str, index: str) -> None:

@@ -9,8 +9,9 @@ from typing import IO
 from urllib.parse import unquote_plus
 
 import webencodings
-from apache_beam.io.filesystems import FileSystems
+from apache_beam.io.filesystem import CompressedFile, CompressionTypes
 
+from beam_jobs.storage import files
 from schemas.crawl_pb2 import Download
 from schemas.index_pb2 import Credit
 from sr_engine.errors import UsageError
@@ -31,7 +32,10 @@ Row = Mapping[str, object]
 def read_list(uri: str, url_column: str = "") -> Iterator[Download]:
     """Each entry, with no status yet. A list may be compressed with gzip, bzip2 or zstd."""
     url_names = (_plain(url_column),) if url_column else _URL
-    with FileSystems.open(uri) as file:
+    compression = CompressionTypes.detect_compression_type(uri)
+    with files.open_file(uri) as stored:
+        is_plain = compression == CompressionTypes.UNCOMPRESSED
+        file = stored if is_plain else CompressedFile(stored, compression)
         try:
             rows = (
                 _parquet_rows(file)

@@ -16,7 +16,7 @@ from beam_jobs.crawl.lists import read_list
 from beam_jobs.crawl.options import FlickrSearch, Rules
 from beam_jobs.crawl.web import open_session
 from beam_jobs.storage import files, manifest
-from beam_jobs.storage.photos import content_id
+from beam_jobs.storage.photos import PhotoFaultError, content_id, one_photo
 from schemas.crawl_pb2 import CrawlSummary, Download
 from sr_engine.compute import CORES
 from sr_engine.errors import ImageError
@@ -143,14 +143,17 @@ class Crawl:
     def _keep(self, entry: Download, body: bytes) -> None:
         """Store the original bytes if they are a photo worth having."""
         try:
-            image = decode(body, long_side=sharpness.LONG_SIDE)
+            with one_photo():
+                image = decode(body, long_side=sharpness.LONG_SIDE)
+                is_soft = not self.rules.keep_blurred and sharpness.is_blurred(luma(image.rgb()))
         except ImageError as error:
-            entry.status, entry.reason = "unreadable", str(error)
+            entry.status = "failed" if isinstance(error, PhotoFaultError) else "unreadable"
+            entry.reason = str(error)
             return
         short, long = sorted(round(side * image.reduction) for side in image.size)
         if long < LEAST_LONG_SIDE or short < LEAST_SHORT_SIDE:
             entry.status, entry.reason = "tiny", f"{long} x {short} pixels"
-        elif not self.rules.keep_blurred and sharpness.is_blurred(luma(image.rgb())):
+        elif is_soft:
             entry.status, entry.reason = "blurred", "no part of it is sharp"
         else:
             entry.path = manifest.photo_path(content_id(body), image.extension)

@@ -1,20 +1,41 @@
-"""The indexing job."""
+"""The indexing job. Only its first and last steps, which are small, run on a single worker.
+
+begin -> list the folders -----+
+      -> read the catalog -----+-> by place: compare -> describe -> by page: settle, load -> commit
+      -> read crawls' credits -+
+"""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 
 from beam_jobs.jobs.launcher import Launcher
+from beam_jobs.jobs.listing import Find, ListPhotos
+from beam_jobs.jobs.shared import shared
 from beam_jobs.library import stores
-from beam_jobs.library.folder import IndexFolder, server_url
-from beam_jobs.library.update import Update
-from beam_jobs.storage import files
-from schemas.index_pb2 import IndexSummary, Sighting
+from beam_jobs.library.catalog import Catalog
+from beam_jobs.library.entries import page_of, place_of
+from beam_jobs.library.folder import server_url
+from beam_jobs.library.preloading import Preloader, preloading
+from beam_jobs.library.settling import settle_page
+from beam_jobs.library.update import Request, Update
+from beam_jobs.qdrant.store import Store
+from beam_jobs.storage import files, manifest
+from beam_jobs.storage.listing import Step
+from beam_jobs.storage.photos import NoPhotosError, uri_of
+from schemas.crawl_pb2 import Download
+from schemas.index_pb2 import IndexReport, IndexSummary, Photo, Sighting
 from sr_engine.compute import limit_library_threads
 
-_PAGE_SIGHTINGS, _PAGE_SECONDS = 256, 30
+_LANE_DIGITS = 3  # places are compared in 4,096 lanes, since a group for each file is slow
+_UNCHANGED = "unchanged"
+
+Groups = dict[str, Iterable[Any]]
 
 
 class IndexPhotos(beam.PTransform):
@@ -34,72 +55,201 @@ class IndexPhotos(beam.PTransform):
     ) -> None:
         super().__init__()
         server = server_url(qdrant) if qdrant else ""
-        folder = IndexFolder.open_or_create(index)
-        if server := server or folder.manifest.qdrant:
-            with stores.client_store(folder, server, create=True):  # fails before any photo is read
-                folder.note_copy(server)
-            if folder.manifest.qdrant != server:
-                folder.manifest.qdrant = server
-                folder.save_manifest()
-        self.update = Update(folder, folder.next_time(), keep_blurred, bring_back)
-        self._launcher = launcher
+        request = Request(files.absolute(index), server, keep_blurred, bring_back)
+        self.with_report = UpdateIndex(request, launcher)
+        """The same job, ending in an `IndexReport`."""
 
     def expand(self, sources: beam.PCollection) -> beam.PCollection:
-        # One straight line, with the count of listed files passed along it, suits every runner.
-        return (
+        return sources | self.with_report | "Summarise" >> beam.Map(_summary_of)
+
+
+class UpdateIndex(beam.PTransform):
+    """From absolute files, folders and globs to one `IndexReport`."""
+
+    def __init__(self, request: Request, launcher: Launcher) -> None:
+        super().__init__()
+        self._request, self._launcher = request, launcher
+
+    def expand(self, sources: beam.PCollection) -> beam.PCollection:
+        request, launcher = replace(self._request, time=time.time_ns()), self._launcher
+        begun = (
             sources
             | "Gather sources" >> beam.combiners.ToList()
-            | "List" >> beam.FlatMap(_list, self.update, self._launcher)
-            | "Spread" >> beam.Reshuffle()
-            | "Describe" >> beam.ParDo(_Describe(self.update, self._launcher))
-            | "Wait for all" >> beam.CombineGlobally(sum)
-            | "Load Qdrant" >> beam.FlatMap(_finish, self.update, self._launcher)
+            | "Begin" >> beam.FlatMap(_begin, request, launcher)
+        )
+        photos, finds = begun | "Sources" >> beam.FlatMap(_first_steps) | ListPhotos(launcher)
+        finds = beam.pvalue.AsList(finds)
+        # Every later step takes the run from here, so none starts unless every source gave photos.
+        checked = begun | "Check sources" >> beam.FlatMap(_check_sources, finds, launcher)
+        run = beam.pvalue.AsList(checked)
+
+        pages = (
+            begun
+            | "Name pages" >> beam.FlatMap(_page_names, launcher)
+            | "Spread pages" >> beam.Reshuffle()
+        )
+        by_place = {
+            "listed": photos | "Place photos" >> beam.Map(_by_place),
+            "known": pages | "Read pages" >> beam.FlatMap(_entries, run, launcher),
+            "crawled": begun
+            | "Name crawls' pages" >> beam.FlatMap(_crawl_pages, finds, launcher)
+            | "Spread crawls' pages" >> beam.Reshuffle()
+            | "Read crawls' pages" >> beam.FlatMap(_crawl_lines, launcher),
+        }
+        compared = (
+            by_place
+            | "By place" >> beam.CoGroupByKey()
+            | "Compare"
+            >> beam.FlatMap(_compare, run, launcher).with_outputs(_UNCHANGED, main="changes")
+        )
+        by_page = {
+            "changes": compared.changes
+            | "Spread changes" >> beam.Reshuffle()
+            | "Describe" >> beam.ParDo(_Describe(launcher), run),
+            # A page without changes is still checked for damage and for unused records.
+            "visits": pages | "Visit pages" >> beam.Map(_visit),
+        }
+        reports = (
+            by_page
+            | "By page" >> beam.CoGroupByKey()
+            | "Settle" >> beam.ParDo(_Settle(launcher), run)
+        )
+        unchanged = compared[_UNCHANGED] | "Count unchanged" >> beam.CombineGlobally(sum)
+        return checked | "Commit" >> beam.FlatMap(
+            _commit, beam.pvalue.AsIter(reports), beam.pvalue.AsSingleton(unchanged), launcher
         )
 
 
-def _list(sources: list[str], update: Update, launcher: Launcher) -> Iterator[Sighting | int]:
-    for item in launcher.attempt(update.plan, sorted(sources)):
-        launcher.expect(isinstance(item, Sighting))
-        yield item
+def _begin(sources: list[str], request: Request, launcher: Launcher) -> Iterator[Update]:
+    return launcher.attempt(lambda: [Update.begin(request, sources)])
 
 
-def _finish(listed: int, update: Update, launcher: Launcher) -> Iterator[IndexSummary]:
-    return launcher.attempt(lambda: [update.finish(listed)])
+def _first_steps(update: Update) -> list[Step]:
+    return [Step(source) for source in update.sources]
+
+
+def _check_sources(update: Update, finds: list[Find], launcher: Launcher) -> Iterator[Update]:
+    def check() -> Iterator[Update]:
+        if empty := {source.uri for source in update.sources} - {find.source for find in finds}:
+            raise NoPhotosError(min(empty))
+        yield update
+
+    return launcher.attempt(check)
+
+
+def _page_names(update: Update, launcher: Launcher) -> Iterator[str]:
+    return launcher.attempt(Catalog(update.folder).page_names)
+
+
+def _by_place(photo: Photo) -> tuple[str, Photo]:
+    return place_of(uri_of(photo))[:_LANE_DIGITS], photo
+
+
+def _entries(name: str, run: list[Update], launcher: Launcher) -> Iterator[tuple[str, Sighting]]:
+    entries = launcher.attempt(lambda: Catalog(run[0].folder).read(name).content.files)
+    return ((entry.place[:_LANE_DIGITS], entry) for entry in entries)
+
+
+def _crawl_pages(_: Update, finds: list[Find], launcher: Launcher) -> Iterator[tuple[str, str]]:
+    for crawl in {find.crawl for find in finds if find.crawl}:
+        yield from ((crawl, name) for name in launcher.attempt(manifest.page_names, crawl))
+
+
+def _crawl_lines(
+    page: tuple[str, str], launcher: Launcher
+) -> Iterator[tuple[str, tuple[str, str, int, Download]]]:
+    crawl, name = page
+    for number, line in enumerate(launcher.attempt(manifest.read_page, crawl, name)):
+        if line.path:
+            place = place_of(files.join(crawl, line.path))
+            yield place[:_LANE_DIGITS], (place, name, number, line)
+
+
+def _compare(lane: tuple[str, Groups], run: list[Update], launcher: Launcher) -> Iterator[Any]:
+    groups = lane[1]
+    lines = [(line[0], line[3]) for line in sorted(groups["crawled"], key=lambda line: line[:3])]
+    for changes, unchanged in launcher.attempt(
+        lambda: [run[0].compare(groups["listed"], groups["known"], lines)]
+    ):
+        launcher.expect(sum(not change.status for change in changes))
+        yield from changes
+        yield beam.TaggedOutput(_UNCHANGED, unchanged)
 
 
 class _Describe(beam.DoFn):
-    """Writes each photo's record, and a journal page now and then."""
+    """Reads each new or changed photo, and writes its record."""
 
-    def __init__(self, update: Update, launcher: Launcher) -> None:
-        self._update, self._launcher = update, launcher
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
 
     def setup(self) -> None:
         limit_library_threads()
+        self._resources = ExitStack()
 
     def start_bundle(self) -> None:
-        self._page: list[Sighting] = []
-        self._opened = time.monotonic()
+        self._preloader: Preloader | None = None
 
-    def process(self, item: Sighting | int) -> Iterator[int]:
-        if isinstance(item, int):
-            yield item
-        else:
-            yield from self._launcher.attempt(self._describe, item)
+    def process(self, change: Sighting, run: list[Update]) -> Iterator[tuple[str, Sighting]]:
+        return self._launcher.attempt(lambda: [self._describe(change, run[0])])
 
-    def finish_bundle(self) -> Iterator[Any]:
-        return self._launcher.attempt(self._turn_page)
+    def finish_bundle(self) -> None:
+        with self._launcher.reporting_faults():
+            self._resources.close()
 
-    def _describe(self, planned: Sighting) -> tuple[()]:
-        sighting = self._update.examine(planned)
-        self._page.append(sighting)
-        beam.metrics.Metrics.counter("scenesr", Sighting.Status.Name(sighting.status).lower()).inc()
-        self._launcher.advance()
-        is_due = (
-            len(self._page) == _PAGE_SIGHTINGS or time.monotonic() - self._opened > _PAGE_SECONDS
-        )
-        return self._turn_page() if is_due else ()
+    def teardown(self) -> None:
+        self._resources.close()  # a bundle that fails is not finished
 
-    def _turn_page(self) -> tuple[()]:
-        self._update.folder.write_page(self._update.time, self._page)
-        self.start_bundle()
-        return ()
+    def _describe(self, change: Sighting, update: Update) -> tuple[str, Sighting]:
+        if not change.status:
+            change, record = update.examine(change)
+            # A cache is of use only on the machine that will be asked the queries.
+            if record and self._launcher.is_near() and not update.request.server:
+                self._preloader = self._preloader or self._resources.enter_context(
+                    shared(("preloader", update.folder.uri), partial(preloading, update.folder))
+                )
+                self._preloader.add(record)
+            status = Sighting.Status.Name(change.status).lower()
+            beam.metrics.Metrics.counter("scenesr", status).inc()
+            self._launcher.advance()
+        return page_of(change), change
+
+
+def _visit(name: str) -> tuple[str, bool]:
+    return name, True
+
+
+class _Settle(beam.DoFn):
+    """Writes one page of the catalog, and loads its scenes into the server if there is one."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+
+    def setup(self) -> None:
+        limit_library_threads()
+        self._resources = ExitStack()
+
+    def start_bundle(self) -> None:
+        self._server: Store | None = None
+
+    def process(self, page: tuple[str, Groups], run: list[Update]) -> Iterator[IndexReport]:
+        return self._launcher.attempt(lambda: [self._settle(page[0], page[1]["changes"], run[0])])
+
+    def finish_bundle(self) -> None:
+        self._resources.close()
+
+    def _settle(self, name: str, changes: Iterable[Sighting], update: Update) -> IndexReport:
+        if update.request.server and not self._server:
+            opened = stores.client_store(update.folder, update.request.server)
+            self._server = self._resources.enter_context(opened)
+        return settle_page(update.folder, name, changes, self._server)
+
+
+def _commit(
+    update: Update, reports: Iterable[IndexReport], unchanged: int, launcher: Launcher
+) -> Iterator[IndexReport]:
+    counted = IndexReport(summary=IndexSummary(unchanged=unchanged))
+    return launcher.attempt(lambda: [update.commit([counted, *reports])])
+
+
+def _summary_of(report: IndexReport) -> IndexSummary:
+    return report.summary

@@ -58,17 +58,28 @@ class Launcher:
             home.receive(output)
         return home is not None
 
+    def is_near(self) -> bool:
+        """Whether this worker is a thread of the launching process."""
+        return self.key in _homes
+
     def attempt(
         self, step: Callable[..., Iterable[Output]], *arguments: object
     ) -> Iterator[Output]:
         """Run a step. After a fault that users can mend, the job's other steps do nothing."""
         home = _homes.get(self.key)
+        if not (home and home.fault):
+            with self.reporting_faults():
+                yield from step(*arguments)
+
+    @contextmanager
+    def reporting_faults(self) -> Iterator[None]:
+        """Hand a fault that users can mend to the launcher, if it is in this process."""
         try:
-            yield from step(*arguments) if not (home and home.fault) else ()
+            yield
         except (ScenesrError, OSError) as error:
-            if not home:
+            if not (home := _homes.get(self.key)):
                 raise
-            home.fault = error
+            home.fault = home.fault or error
 
 
 @contextmanager

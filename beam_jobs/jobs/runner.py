@@ -1,5 +1,6 @@
 """Running a transform to its end, and getting its outputs back from wherever they were made."""
 
+import io
 import logging
 import threading
 import uuid
@@ -10,6 +11,7 @@ from pathlib import Path
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineState
+from google.protobuf import proto
 from google.protobuf.message import Message
 
 from beam_jobs.jobs.launcher import Launcher
@@ -21,6 +23,7 @@ from sr_engine.errors import ScenesrError, UsageError
 
 # Beam's default runner would download Prism.
 _LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+_BATCH_BYTES = 8_000_000
 
 
 def run(
@@ -36,14 +39,13 @@ def run(
     mailbox = files.join(scratch, f".outputs-{uuid.uuid4().hex}")
     pipeline = new_pipeline(options)
     outputs = pipeline | beam.Create(inputs, reshuffle=False) | transform
-    _ = outputs | "Deliver" >> beam.Map(_deliver, launcher, mailbox)
-    with _cluster_faults(pipeline):
-        pipeline.run().wait_until_finish()
-    for uri in (files.join(mailbox, name) for name in files.names(mailbox)):
-        launcher.deliver(output_type.FromString(files.read(uri)))
-        files.delete(uri)
-    with suppress(OSError):
-        Path(mailbox).rmdir()
+    _ = outputs | "Deliver" >> beam.ParDo(_Deliver(launcher, mailbox))
+    try:
+        with _cluster_faults(pipeline):
+            pipeline.run().wait_until_finish()
+    finally:
+        if not _is_threaded(pipeline.options):
+            _collect(mailbox, output_type, launcher)
 
 
 def run_endless(
@@ -97,7 +99,36 @@ def _cluster_faults(pipeline: beam.Pipeline) -> Iterator[None]:
         ) from error
 
 
-def _deliver(output: Message, launcher: Launcher, mailbox: str) -> None:
-    if not launcher.deliver(output):
-        data = output.SerializeToString()
-        files.write(files.join(mailbox, content_id(data)), data)  # so a retry leaves one
+def _is_threaded(options: PipelineOptions) -> bool:
+    return is_local(options) and given(options).get("direct_running_mode") != "multi_processing"
+
+
+class _Deliver(beam.DoFn):
+    """Workers in other processes write their outputs to the mailbox, many to a file."""
+
+    def __init__(self, launcher: Launcher, mailbox: str) -> None:
+        self._launcher, self._mailbox = launcher, mailbox
+
+    def start_bundle(self) -> None:
+        self._batch = io.BytesIO()
+
+    def process(self, output: Message) -> None:
+        if not self._launcher.deliver(output):
+            proto.serialize_length_prefixed(output, self._batch)
+            if self._batch.tell() > _BATCH_BYTES:
+                self.finish_bundle()
+
+    def finish_bundle(self) -> None:
+        if data := self._batch.getvalue():
+            files.write(files.join(self._mailbox, content_id(data)), data)  # so a retry leaves one
+        self.start_bundle()
+
+
+def _collect(mailbox: str, output_type: type[Message], launcher: Launcher) -> None:
+    for uri in (files.join(mailbox, name) for name in files.names(mailbox)):
+        batch = io.BytesIO(files.read(uri))
+        while (output := proto.parse_length_prefixed(output_type, batch)) is not None:
+            launcher.deliver(output)
+        files.delete(uri)
+    with suppress(OSError):
+        Path(mailbox).rmdir()

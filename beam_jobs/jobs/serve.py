@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,8 +13,8 @@ import tenacity
 from apache_beam.io.restriction_trackers import OffsetRange, OffsetRestrictionTracker
 from apache_beam.transforms.core import RestrictionProvider
 
-from beam_jobs.jobs import libraries
 from beam_jobs.jobs.launcher import Launcher
+from beam_jobs.jobs.shared import shared_library
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.library.search import Library
 from beam_jobs.query.results import ResultWriter
@@ -128,15 +128,17 @@ class _Answer(beam.DoFn):
 
     def setup(self) -> None:
         limit_library_threads()
+        self._resources = ExitStack()
         self._library: Library | None = None
         self._stop = self.launcher.stopping()
         if index := self.index:
             with suppress(_Stopped):
-                self._library = _patiently(lambda: libraries.acquire(index), self._stop)
+                self._library = _patiently(
+                    lambda: self._resources.enter_context(shared_library(index)), self._stop
+                )
 
     def teardown(self) -> None:
-        if self.index and self._library:
-            libraries.release(self.index)
+        self._resources.close()
 
     def process(self, delivery: Delivery) -> Iterator[Announcement]:
         started = time.monotonic()

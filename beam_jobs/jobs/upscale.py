@@ -1,11 +1,12 @@
 """The batch enlarging job."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 
 import apache_beam as beam
 
-from beam_jobs.jobs import libraries
 from beam_jobs.jobs.launcher import Launcher
+from beam_jobs.jobs.shared import shared_library
 from beam_jobs.query.batch import Batch, BatchWorker, find_inputs
 from beam_jobs.query.settings import Settings
 from beam_jobs.storage import files
@@ -55,19 +56,19 @@ class _Upscale(beam.DoFn):
 
     def setup(self) -> None:
         limit_library_threads()
+        self._resources = ExitStack()
         self._worker: BatchWorker | None = None
 
     def process(self, photo: Photo) -> Iterator[Outcome]:
         return self._launcher.attempt(self._upscale, photo)
 
     def teardown(self) -> None:
-        if self._batch.index and self._worker:
-            libraries.release(self._batch.index)
+        self._resources.close()
 
     def _upscale(self, photo: Photo) -> Iterator[Outcome]:
         index = self._batch.index
         self._worker = self._worker or BatchWorker(
-            self._batch, libraries.acquire(index) if index else None
+            self._batch, self._resources.enter_context(shared_library(index)) if index else None
         )
         outcome = self._worker.upscale(photo)
         beam.metrics.Metrics.counter("scenesr", outcome.status).inc()

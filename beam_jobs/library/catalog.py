@@ -1,139 +1,135 @@
-"""The journal, folded into the present state of every file."""
+"""The catalog: which file holds which scene, in up to 256 pages, and a head that lists their versions.
 
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
-from beam_jobs.library.folder import IndexFolder
-from beam_jobs.storage.photos import uri_of
-from schemas.index_pb2 import Photo, Sighting
-
-_SCHEMA = f"""
-CREATE TABLE files (uri TEXT PRIMARY KEY, id TEXT, status INT, time INT, reason TEXT, sighting BLOB);
-CREATE INDEX by_scene ON files (id, time, uri);
-CREATE TABLE mentioned (id TEXT PRIMARY KEY);
-CREATE TABLE records (id TEXT PRIMARY KEY);
-CREATE TABLE listed (uri TEXT PRIMARY KEY);
-CREATE VIEW live AS SELECT * FROM files WHERE status = {Sighting.INDEXED};
+A page is replaced whole, by compare and swap, so commands need no lock and there is no history.
 """
-# Of the files with one content, the first seen stands for the scene.
-_IS_DUPLICATE = """EXISTS (
-    SELECT 1 FROM live WHERE live.id = files.id AND (live.time, live.uri) < (files.time, files.uri)
-)"""
-_WAS_ELSEWHERE = f"""EXISTS (
-    SELECT 1 FROM files old WHERE old.id = files.id AND old.status = {Sighting.GONE} AND old.time >= :since
-)"""
-_IS_ELSEWHERE = "EXISTS (SELECT 1 FROM live WHERE live.id = files.id AND live.time >= :since)"
-_UNDER = "uri > :folder || '/' AND uri < :folder || '0'"  # '0' follows '/'
+
+import threading
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from beam_jobs.library import format1
+from beam_jobs.library.entries import is_page_name, place_of, scenes_of
+from beam_jobs.library.folder import FORMAT_VERSION, DamagedIndexError, IndexFolder, inflate
+from beam_jobs.storage import files
+from beam_jobs.storage.photos import is_untouched, uri_of
+from schemas.index_pb2 import CatalogPage, Head, PageSummary, Sighting
+
+_PAGES_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Page:
+    name: str
+    content: CatalogPage
+    tag: str | None = None
+    """Of the stored file, for `Catalog.replace`."""
+    is_damaged: bool = False
+    """If so, the content is what could be recovered from the records."""
 
 
 class Catalog:
-    """Held in a temporary SQLite file, so that memory stays flat. Use it from one thread at a time."""
-
     def __init__(self, folder: IndexFolder) -> None:
         self.folder = folder
-        self._folded: set[str] = set()
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.executescript(_SCHEMA)
 
-    def catch_up(self) -> list[str]:
-        """Fold in any new pages, and return the names of all."""
-        pages = self.folder.pages()
-        for name in pages:
-            if name not in self._folded:
-                page = self.folder.read_page(name)
-                rows = [
-                    (
-                        uri_of(s.photo),
-                        s.photo.id,
-                        s.status,
-                        page.time,
-                        s.reason,
-                        s.SerializeToString(),
-                    )
-                    for s in page.sightings
-                ]
-                self._db.executemany(
-                    "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (uri) DO UPDATE SET "
-                    "id = excluded.id, status = excluded.status, time = excluded.time, "
-                    "reason = excluded.reason, sighting = excluded.sighting WHERE excluded.time >= time",
-                    rows,
-                )
-                self._db.executemany(
-                    "INSERT OR IGNORE INTO mentioned VALUES (?)", (r[1:2] for r in rows)
-                )
-                self._folded.add(name)
-        return pages
+    def head(self) -> Head:
+        """One small read, unless the head is damaged and has to be made from the pages."""
+        if (head := self.stored_head()) is not None:
+            return head
+        return Head(pages={page.name: summarise(page.content, "") for page in self.pages()})
 
-    def at(self, uri: str) -> Sighting | None:
-        return next(self._files("uri = :uri", uri=uri), None)
+    def stored_head(self) -> Head | None:
+        return inflate(Head, files.read_versioned(self.folder.at("head")).data)
 
-    def under(self, folder: str) -> Iterator[Sighting]:
-        return self._files(_UNDER, folder=folder.rstrip("/"))
+    def commit(self, summaries: Mapping[str, PageSummary]) -> Head:
+        """Tell readers of new versions of pages. Commits may come in any order."""
+        while True:
+            data, tag = files.read_versioned(self.folder.at("head"))
+            head = inflate(Head, data)
+            head = self.head() if head is None else head
+            for name, summary in summaries.items():
+                if summary.version >= head.pages[name].version:
+                    head.pages[name].CopyFrom(summary)
+            new = zlib.compress(head.SerializeToString(deterministic=True))
+            if new == data or files.write_if_unchanged(self.folder.at("head"), new, tag):
+                return head
 
-    def holding(self, scene: str) -> Iterator[Sighting]:
-        """The files with this content, first seen first."""
-        return self._files("id = :scene ORDER BY time, uri", scene=scene)
+    def page_names(self) -> list[str]:
+        """All that may hold anything, including what a killed run left."""
+        stored = filter(is_page_name, files.names(self.folder.at("catalog")))
+        return sorted({*stored, *self.folder.record_pages(), *(self.stored_head() or Head()).pages})
 
-    def photo(self, scene: str) -> Photo | None:
-        """The file that stands for a scene, if the scene is in the library."""
-        return next((s.photo for s in self.holding(scene) if s.status == Sighting.INDEXED), None)
+    def pages(self) -> Iterator[Page]:
+        names = self.page_names()
+        for start in range(0, len(names), _PAGES_AT_ONCE):
+            yield from files.concurrently(self.read, names[start : start + _PAGES_AT_ONCE])
 
-    def roots(self) -> set[str]:
-        return {sighting.photo.root for sighting in self._files(f"status = {Sighting.INDEXED}")}
+    def read(self, name: str) -> Page:
+        data, tag = files.read_versioned(self.folder.at("catalog", name))
+        if (content := inflate(CatalogPage, data)) is not None:
+            return Page(name, content, tag)
+        committed = (self.stored_head() or Head()).pages.get(name, PageSummary()).version
+        if data is None and not committed:
+            return Page(name, CatalogPage())
+        recovered = CatalogPage(version=committed, files=self._recover(name))
+        return Page(name, recovered, tag, is_damaged=True)
 
-    def rejected(self, *, since: int = 0) -> Iterator[Sighting]:
-        """The files that were left out, in whole or in part."""
-        return self._files("reason != '' AND time >= :since ORDER BY uri", since=since)
+    def replace(self, old: Page, content: CatalogPage) -> bool:
+        """Store a page under a new version, unless another command has changed it since it was read."""
+        content.version = max(time.time_ns(), old.content.version + 1)
+        return self.write(old, content)
 
-    def older_copies(self, *, since: int) -> Iterator[Sighting]:
-        """Files seen before a time whose content has turned up at another path since."""
-        return self._files(
-            f"status = {Sighting.INDEXED} AND time < :since AND {_IS_ELSEWHERE}", since=since
-        )
+    def write(self, old: Page, content: CatalogPage) -> bool:
+        data = zlib.compress(content.SerializeToString())
+        return files.write_if_unchanged(self.folder.at("catalog", old.name), data, old.tag)
 
-    def counts(self, *, since: int = 0) -> dict[str, int]:
-        """How many files are indexed, duplicate, moved, blurred and so on."""
-        rows = self._db.execute(
-            f"""SELECT status, CASE
-                WHEN status = {Sighting.INDEXED} AND {_IS_DUPLICATE} THEN 'duplicate'
-                WHEN status = {Sighting.INDEXED} AND :since AND {_WAS_ELSEWHERE} THEN 'moved'
-            END, count(*) FROM files
-            WHERE time >= :since AND NOT (status = {Sighting.GONE} AND {_IS_ELSEWHERE}) GROUP BY 1, 2""",
-            {"since": since},
-        )
-        return {kind or Sighting.Status.Name(status).lower(): count for status, kind, count in rows}
-
-    def note_listed(self, uri: str) -> None:
-        self._db.execute("INSERT OR IGNORE INTO listed VALUES (?)", (uri,))
-
-    def unlisted_under(self, folder: str) -> Iterator[Sighting]:
-        return self._files(f"{_UNDER} AND uri NOT IN listed", folder=folder.rstrip("/"))
-
-    def list_records(self) -> None:
-        """Look once at which records exist, for `has_record` and `unused_records`."""
-        self._db.executemany(
-            "INSERT OR IGNORE INTO records VALUES (?)", zip(self.folder.record_ids())
-        )
-
-    def has_record(self, scene: str) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM records WHERE id = ?", (scene,)).fetchone())
-
-    def unused_records(self) -> Iterator[str]:
-        """Those that no file needs any more. Ones that the journal never names are work in progress."""
-        unused = "SELECT id FROM records WHERE id IN mentioned AND id NOT IN (SELECT id FROM live)"
-        return (row[0] for row in self._db.execute(unused))
-
-    def close(self) -> None:
-        self._db.close()
-
-    def _files(self, condition: str, **values: str | int) -> Iterator[Sighting]:
-        rows = self._db.execute(f"SELECT sighting FROM files WHERE {condition}", values)
-        return (Sighting.FromString(row[0]) for row in rows)
+    def _recover(self, name: str) -> Iterator[Sighting]:
+        for scene in sorted(self.folder.record_stats(name)):
+            with suppress(DamagedIndexError):
+                origin = self.folder.read_record(scene).origin
+                if origin.path and is_untouched(origin):
+                    place = place_of(uri_of(origin))
+                    yield Sighting(photo=origin, status=Sighting.INDEXED, place=place)
 
 
-@contextmanager
-def current_catalog(folder: IndexFolder) -> Iterator[Catalog]:
-    with closing(Catalog(folder)) as catalog:
-        catalog.catch_up()
-        yield catalog
+class JournalCatalog(Catalog):
+    """Reads an index of format 1 as if it had been migrated, and follows it once it has been."""
+
+    def __init__(self, folder: IndexFolder) -> None:
+        super().__init__(folder)
+        self._journal: list[str] = []
+        self._folded: dict[str, CatalogPage] | None = {}
+        self._folding = threading.Lock()
+        self.stored_head()
+
+    def stored_head(self) -> Head | None:
+        with self._folding:
+            if self._folded is not None:
+                if (journal := format1.journal_names(self.folder.uri)) != self._journal:
+                    self._folded = format1.fold_journal(self.folder.uri, journal)
+                    self._journal = journal
+                # Asked last, because a migration deletes the journal only after it has said so.
+                if IndexFolder.open(self.folder.uri).manifest.format_version < FORMAT_VERSION:
+                    stamp = format1.point_stamp(self.folder.manifest)
+                    return Head(pages={n: summarise(p, stamp) for n, p in self._folded.items()})
+                self._folded = None
+        return super().stored_head()
+
+    def read(self, name: str) -> Page:
+        if (folded := self._folded) is None:
+            return super().read(name)
+        return Page(name, folded.get(name, CatalogPage()))
+
+
+def open_catalog(folder: IndexFolder) -> Catalog:
+    """For reading. Commands that write migrate the index first."""
+    is_old = folder.manifest.format_version < FORMAT_VERSION
+    return JournalCatalog(folder) if is_old else Catalog(folder)
+
+
+def summarise(page: CatalogPage, stamp: str) -> PageSummary:
+    roots = (photo.root for photos in scenes_of(page).values() for photo in photos)
+    local_root = next((root for root in roots if not files.is_remote(root)), "")
+    return PageSummary(version=page.version, features=stamp, local_root=local_root)

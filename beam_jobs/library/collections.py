@@ -1,10 +1,9 @@
-"""The Qdrant collections, and keeping a store level with the journal."""
+"""The Qdrant collections, and what a scene becomes in them."""
 
-import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
-from beam_jobs.library.catalog import Catalog
-from beam_jobs.library.folder import DamagedIndexError
+from beam_jobs.library import features
 from beam_jobs.library.records import Scene
 from beam_jobs.qdrant.store import SCENE_KEY, Collection, Payload, Point, Store, Vector
 from schemas.index_pb2 import Credit, Photo
@@ -19,68 +18,59 @@ SCENES = Collection(
 )
 SEGMENTS = Collection("segments", {name: f.length for name, f in SEGMENT_FEATURES.items()})
 COLLECTIONS = (SCENES, SEGMENTS)
-_PAGES_A_FLUSH = 16
+
+# Edge keeps the bytes of deleted points, and `remove` cannot reach a cache that is in use. So a
+# cache is never given a photo's path, its credit, or vectors that show it, such as `tiny`.
+_CACHED_SCENES = replace(SCENES, vectors={name: SCENES.vectors[name] for name in SCENES.graphs})
+CACHED_COLLECTIONS = (_CACHED_SCENES, SEGMENTS)
+
+STAMP_KEY = "features"
+SCENES_A_BATCH = 64
 _PHOTO_FIELDS = ("root", "path", "size", "modified")
 _CREDIT_FIELDS = ("author", "license", "source")
 
-logger = logging.getLogger(__name__)
+
+def add_scenes(store: Store, scenes: Sequence[tuple[Scene, Photo]]) -> None:
+    """Segments go in first and come out last, so that a scene that can be found has them."""
+    if scenes:
+        store.upsert(SEGMENTS, [point for scene, _ in scenes for point in _segment_points(scene)])
+        store.upsert(SCENES, [_scene_point(store, scene, photo) for scene, photo in scenes])
 
 
-def load_pages(store: Store, catalog: Catalog) -> None:
-    """Apply the pages that the store lacks. It reads records, never photos, and can be repeated."""
-    loaded = store.loaded_pages()
-    pending = [name for name in catalog.catch_up() if name not in loaded]
-    for start in range(0, len(pending), _PAGES_A_FLUSH):
-        names = pending[start : start + _PAGES_A_FLUSH]
-        for page in map(catalog.folder.read_page, names):
-            touched = {scene for s in page.sightings for scene in (s.photo.id, s.replaces) if scene}
-            _load_scenes(store, catalog, sorted(touched))
-        store.mark_loaded(names)
+def delete_scenes(store: Store, scenes: Sequence[str]) -> None:
+    if scenes:
+        store.delete_scenes(SCENES, scenes)
+        store.delete_scenes(SEGMENTS, scenes)
+
+
+def payload_of(store: Store, photo: Photo) -> Payload:
+    payload = {SCENE_KEY: photo.id, STAMP_KEY: features.stamp()}
+    if store.is_public:
+        payload |= {name: getattr(photo, name) for name in _PHOTO_FIELDS}
+        payload |= {name: getattr(photo.credit, name) for name in _CREDIT_FIELDS}
+    return payload
 
 
 def photo_of(payload: Payload) -> Photo:
-    credit = Credit(**{name: payload[name] for name in _CREDIT_FIELDS})
-    return Photo(
-        id=payload[SCENE_KEY], credit=credit, **{name: payload[name] for name in _PHOTO_FIELDS}
-    )
+    """From a private store, it has only its id."""
+    credit = Credit(**{name: payload.get(name) for name in _CREDIT_FIELDS})
+    fields = {name: payload.get(name) for name in _PHOTO_FIELDS}
+    return Photo(id=payload[SCENE_KEY], credit=credit, **fields)
 
 
-def scene_point(scene: Scene, photo: Photo) -> Point:
-    payload = {name: getattr(photo, name) for name in _PHOTO_FIELDS}
-    payload |= {name: getattr(photo.credit, name) for name in _CREDIT_FIELDS}
+def _scene_point(store: Store, scene: Scene, photo: Photo) -> Point:
+    collection = SCENES if store.is_public else _CACHED_SCENES
     vectors: dict[str, Vector] = {
         **scene.descriptor,
         "overall": overall_vector(scene.descriptor),
         "words": scene.words,
     }
-    return Point(scene.id, vectors, {SCENE_KEY: scene.id, **payload})
+    wanted = {name: vectors[name] for name in (*collection.vectors, *collection.sparse)}
+    return Point(scene.id, wanted, payload_of(store, photo))
 
 
-def segment_points(scene: Scene) -> list[Point]:
+def _segment_points(scene: Scene) -> list[Point]:
     return [
         Point(f"{scene.id[:30]}{number:02x}", descriptor, {SCENE_KEY: scene.id, "segment": number})
         for number, descriptor in enumerate(scene.segments.descriptors)
     ]
-
-
-def _load_scenes(store: Store, catalog: Catalog, scene_ids: Sequence[str]) -> None:
-    """Make the store hold exactly those of these scenes that are in the library now."""
-    scenes, segments, absent = [], [], []
-    for scene_id in scene_ids:
-        if (photo := catalog.photo(scene_id)) is None:
-            absent.append(scene_id)
-            continue
-        try:
-            scene = Scene(catalog.folder.read_record(scene_id))
-        except DamagedIndexError as error:
-            logger.warning("Left out %s: %s", photo.path, error)
-            continue
-        scenes.append(scene_point(scene, photo))
-        segments += segment_points(scene)
-    # Segments go in first and come out last, so that a scene that can be found has them.
-    if scenes:
-        store.upsert(SEGMENTS, segments)
-        store.upsert(SCENES, scenes)
-    if absent:
-        store.delete_scenes(SCENES, absent)
-        store.delete_scenes(SEGMENTS, absent)

@@ -1,24 +1,30 @@
-"""The files of an index: a manifest, a record for each scene, and a journal of what was found."""
+"""An index's folder: its manifest, its records, and the list of stores that were filled from it."""
 
 import posixpath
 import re
-import time
 import uuid
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 from urllib.parse import urlsplit
 
 from google.protobuf import json_format
+from google.protobuf.message import DecodeError, Message
 
+from beam_jobs.library import format1
+from beam_jobs.library.entries import is_page_name, page_name
 from beam_jobs.storage import files
-from schemas.index_pb2 import Copy, JournalPage, Manifest, SceneRecord, Sighting
+from beam_jobs.storage.backend import Stat
+from schemas.index_pb2 import Copy, Manifest, SceneRecord
 from schemas.json import to_json
 from sr_engine.errors import ScenesrError, UsageError
-from sr_engine.features.scene import descriptor_settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_LONGEST_LABEL = 40
+_ID = re.compile(r"[0-9a-f]{32}")
+
+Stored = TypeVar("Stored", bound=Message)
 
 
 class DamagedIndexError(ScenesrError):
@@ -37,122 +43,92 @@ class IndexFolder:
     @classmethod
     def open(cls, location: files.Location) -> Self:
         uri = files.absolute(location)
-        if not cls.exists(uri):
-            raise UsageError(
-                f"{uri} is not an index; make one with `scenesr index PHOTOS --index DIR`"
-            )
-        rebuild = "index the photos again into a new folder"
-        try:
-            text = files.read(_manifest_uri(uri))
-            manifest = json_format.Parse(text, Manifest(), ignore_unknown_fields=True)
-        except (json_format.ParseError, UnicodeDecodeError):
-            raise UsageError(
-                f"the manifest of {uri} is damaged; restore it, or {rebuild}"
-            ) from None
-        if manifest.format_version != FORMAT_VERSION:
-            raise UsageError(
-                f"{uri} has format version {manifest.format_version}, and this scenesr reads "
-                f"{FORMAT_VERSION}; use the scenesr that wrote it, or {rebuild}"
-            )
-        if dict(manifest.descriptors) != descriptor_settings():
-            raise UsageError(
-                f"{uri} was described with other vocabularies or settings than this scenesr has; "
-                f"use the scenesr that wrote it, or {rebuild}"
-            )
-        return cls(uri, manifest)
+        return cls(uri, _parse_manifest(uri, files.read_versioned(_manifest_uri(uri)).data))
 
     @classmethod
     def open_or_create(cls, location: files.Location) -> Self:
         uri = files.require_folder(location)
-        if files.names(uri) and not cls.exists(uri):
-            raise UsageError(f"{uri} holds other files; give the index a folder of its own")
-        label = re.sub(r"[^a-z0-9]+", "-", posixpath.basename(uri).lower()).strip("-")[:40]
-        name = f"{label or 'index'}-{uuid.uuid4().hex[:8]}"
         if not cls.exists(uri):
-            manifest = Manifest(
-                format_version=FORMAT_VERSION, name=name, descriptors=descriptor_settings()
-            )
-            cls(uri, manifest).save_manifest()
+            if files.names(uri) and not cls.exists(uri):
+                raise UsageError(f"{uri} holds other files; give the index a folder of its own")
+            label = re.sub(r"[^a-z0-9]+", "-", posixpath.basename(uri).lower()).strip("-")
+            name = f"{label[:_LONGEST_LABEL] or 'index'}-{uuid.uuid4().hex[:8]}"
+            _save_manifest(uri, Manifest(format_version=FORMAT_VERSION, name=name), None)
         return cls.open(uri)
 
-    def save_manifest(self) -> None:
-        files.write(_manifest_uri(self.uri), f"{to_json(self.manifest, indent=2)}\n".encode())
+    def with_manifest(self, change: Manifest) -> Self:
+        """Store the fields that `change` sets, and keep the others as they are now."""
+        while True:
+            text, tag = files.read_versioned(_manifest_uri(self.uri))
+            manifest = _parse_manifest(self.uri, text)
+            manifest.MergeFrom(change)
+            if _save_manifest(self.uri, manifest, tag):
+                return type(self)(self.uri, manifest)
+
+    def at(self, *parts: str) -> str:
+        return files.join(self.uri, *parts)
 
     def note_copy(self, location: str) -> None:
         """Remember a store that holds this index's photos, so that `remove` can reach it."""
-        name = f"{uuid.uuid5(uuid.NAMESPACE_URL, location).hex}.json"
-        text = to_json(Copy(location=location, filled_from=self.uri))
-        files.write(files.join(self.uri, "copies", name), text.encode())
+        copy = Copy(location=location, filled_from=self.uri)
+        files.write(self.at("copies", _copy_name(location)), to_json(copy).encode())
 
-    def copies(self) -> list[Copy]:
-        folder = files.join(self.uri, "copies")
-        return [
-            json_format.Parse(files.read(files.join(folder, n)), Copy())
-            for n in files.names(folder)
-        ]
+    def copies(self) -> tuple[list[Copy], list[str]]:
+        """The stores that were filled from this index, and the notes of others that are damaged."""
+        copies, damaged = [], []
+        for name in files.names(self.at("copies")):
+            try:
+                copies.append(json_format.Parse(files.read(self.at("copies", name)), Copy(), True))
+            except (json_format.ParseError, UnicodeDecodeError):
+                if name != _copy_name(self.manifest.qdrant):  # the manifest names that one too
+                    damaged.append(f"copies/{name}")
+        return copies, damaged
+
+    def record_pages(self) -> list[str]:
+        """The pages of the catalog that may have records."""
+        folders = (name.removesuffix("/") for name, _ in files.children(self.at("scenes")))
+        return sorted(filter(is_page_name, folders))
+
+    def record_stats(self, page: str) -> dict[str, Stat]:
+        found = files.stats(self.at("scenes", page))
+        return {name: stat for name, stat in found.items() if is_id(name)}
 
     def record_ids(self) -> Iterator[str]:
-        return (posixpath.basename(path) for path, _ in files.walk(files.join(self.uri, "scenes")))
+        return (scene for page in self.record_pages() for scene in self.record_stats(page))
+
+    def record_uri(self, scene: str) -> str:
+        return self.at("scenes", page_name(scene), scene)
 
     def read_record(self, scene: str) -> SceneRecord:
-        return SceneRecord.FromString(self._inflate("scenes", scene[:2], scene))
+        try:
+            record = inflate(SceneRecord, files.read(self.record_uri(scene)))
+        except FileNotFoundError:
+            raise DamagedIndexError("its record is missing") from None
+        if record is None or record.id != scene:
+            raise DamagedIndexError("its record is damaged")
+        if not record.versions:
+            record.versions.update(format1.record_versions(self.manifest))
+        return record
 
     def write_record(self, record: SceneRecord) -> None:
         deflate = zlib.compressobj(1, strategy=zlib.Z_RLE)  # only the histograms' zeros compress
-        files.write(
-            self._record_uri(record.id),
-            deflate.compress(record.SerializeToString()) + deflate.flush(),
-        )
+        data = deflate.compress(record.SerializeToString()) + deflate.flush()
+        files.write(self.record_uri(record.id), data)
 
     def delete_record(self, scene: str) -> None:
-        files.delete(self._record_uri(scene))
+        files.delete(self.record_uri(scene))
 
-    def is_removed(self, scene: str) -> bool:
-        return files.stat(self._tombstone_uri(scene)) is not None
 
-    def set_removed(self, scene: str, removed: bool) -> None:
-        if removed:
-            files.write(self._tombstone_uri(scene), b"\n")
-        else:
-            files.delete(self._tombstone_uri(scene))
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
 
-    def pages(self) -> list[str]:
-        """The journal's pages, oldest first."""
-        names = files.names(files.join(self.uri, "journal"))
-        return [name for name in names if re.fullmatch(r"\d{20}-[0-9a-f]{12}", name)]
 
-    def read_page(self, name: str) -> JournalPage:
-        return JournalPage.FromString(self._inflate("journal", name))
-
-    def write_page(self, time: int, sightings: Sequence[Sighting]) -> None:
-        if not sightings:
-            return
-        page = JournalPage(time=time, sightings=sightings)
-        uri = files.join(self.uri, "journal", f"{page.time:020d}-{uuid.uuid4().hex[:12]}")
-        files.write(uri, zlib.compress(page.SerializeToString()))
-
-    def next_time(self) -> int:
-        """A time for new pages that is later than every page so far, whatever the clocks say."""
-        return max([time.time_ns(), *(int(name[:20]) + 2 for name in self.pages()[-1:])])
-
-    def _tombstone_uri(self, scene: str) -> str:
-        return files.join(self.uri, "removed", scene)
-
-    def _record_uri(self, scene: str) -> str:
-        return files.join(self.uri, "scenes", scene[:2], scene)
-
-    def _inflate(self, *parts: str) -> bytes:
-        uri, name = files.join(self.uri, *parts), f"the index's file {'/'.join(parts)}"
-        try:
-            return zlib.decompress(files.read(uri))
-        except zlib.error:
-            raise DamagedIndexError(
-                f"{name} is damaged; delete it and run `scenesr index`"
-            ) from None
-        except OSError:
-            if files.stat(uri):
-                raise
-            raise DamagedIndexError(f"{name} is missing; run `scenesr index`") from None
+def inflate(kind: type[Stored], data: bytes | None) -> Stored | None:
+    """A stored message, or `None` if it is missing or fails zlib's checksum."""
+    try:
+        return kind.FromString(zlib.decompress(data or b""))
+    except (zlib.error, DecodeError):
+        return None
 
 
 def server_url(text: str) -> str:
@@ -167,3 +143,32 @@ def server_url(text: str) -> str:
 
 def _manifest_uri(uri: str) -> str:
     return files.join(uri, "manifest.json")
+
+
+def _parse_manifest(uri: str, text: bytes | None) -> Manifest:
+    if text is None:
+        raise UsageError(f"{uri} is not an index; make one with `scenesr index PHOTOS --index DIR`")
+    try:
+        manifest = json_format.Parse(text, Manifest(), ignore_unknown_fields=True)
+    except (json_format.ParseError, UnicodeDecodeError):
+        manifest = Manifest()
+    if not manifest.format_version:
+        raise UsageError(
+            f"the manifest of {uri} is damaged; restore it, or write it anew as "
+            "docs/index-format.md shows"
+        )
+    if manifest.format_version > FORMAT_VERSION:
+        raise UsageError(
+            f"{uri} has format version {manifest.format_version}, and this scenesr reads up to "
+            f"{FORMAT_VERSION}; use the scenesr that wrote it"
+        )
+    return manifest
+
+
+def _save_manifest(uri: str, manifest: Manifest, tag: str | None) -> bool:
+    text = f"{to_json(manifest, indent=2)}\n"
+    return files.write_if_unchanged(_manifest_uri(uri), text.encode(), tag)
+
+
+def _copy_name(location: str) -> str:
+    return f"{uuid.uuid5(uuid.NAMESPACE_URL, location).hex}.json"

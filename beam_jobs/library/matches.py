@@ -3,10 +3,8 @@
 from dataclasses import dataclass, field
 
 from beam_jobs.library.records import Scene
-from beam_jobs.storage import files
-from beam_jobs.storage.photos import content_id, read_photo, uri_of
+from beam_jobs.storage.photos import read_unchanged, uri_of
 from schemas.index_pb2 import Photo
-from sr_engine.errors import ImageError
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.image import Image
 from sr_engine.matching.verification import Overlap
@@ -15,6 +13,7 @@ from sr_engine.matching.verification import Overlap
 @dataclass
 class Match:
     photo: Photo
+    """A `keep` filter can count on its id alone; the file is looked up afterwards."""
     scene: Scene
     distances: dict[str, float] = field(default_factory=dict)
     """For each feature, in units of its spread among unrelated photos."""
@@ -44,22 +43,7 @@ class Match:
 
     def load(self, *, long_side: int | None = None) -> Image:
         """Decode the photo, or raise `ImageError` if it is not what was indexed."""
-        return decode(self._read_unchanged(), long_side=long_side)
-
-    def check(self) -> None:
-        """Like `load`, but with no reading while the file's size and time are as they were."""
-        try:
-            is_untouched = files.stat(self.uri) == (self.photo.size, self.photo.modified)
-        except OSError:
-            is_untouched = False
-        if not is_untouched:
-            self._read_unchanged()
-
-    def _read_unchanged(self) -> bytes:
-        data = read_photo(self.photo)
-        if content_id(data) != self.photo.id:
-            raise ImageError("it has changed since it was indexed")
-        return data
+        return decode(read_unchanged(self.photo), long_side=long_side)
 
 
 @dataclass

@@ -1,21 +1,16 @@
-"""Between a photo, the engine's description of it, and its stored record."""
+"""Reading a scene's stored record as the engine's arrays."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from schemas import index_pb2
-from sr_engine.arrays import Bytes, Size, to_bytes
-from sr_engine.features.keypoints import LENGTH, Keypoints, find_keypoints
-from sr_engine.features.scene import Descriptor, SceneView, Segments
-from sr_engine.features.words import Words, bag_of_words
-from sr_engine.imaging.colour import luma
+from sr_engine.arrays import Bytes, Size
+from sr_engine.features.keypoints import LENGTH, Keypoints
+from sr_engine.features.scene import Descriptor, Segments
+from sr_engine.features.words import Words
 from sr_engine.imaging.decode import decode
-from sr_engine.imaging.encode import encode_jpeg
-from sr_engine.imaging.image import Image
-from sr_engine.imaging.resample import resize, scaled, with_long_side
 
 PREVIEW_SIDE = 256
 
@@ -25,34 +20,6 @@ class Scene:
     """A view of a record. Most shortlisted scenes are passed over, so parts unpack on demand."""
 
     record: index_pb2.SceneRecord
-
-    @classmethod
-    def describe(cls, scene_id: str, image: Image) -> Self:
-        preview = resize(
-            image.rgb(), with_long_side(image.size, min(PREVIEW_SIDE, max(image.size)))
-        )
-        view, keypoints = SceneView(preview), find_keypoints(luma(preview))
-        segments, words = view.segments(), bag_of_words(keypoints.descriptors)
-        height, width = scaled(image.size, image.reduction)
-        author, rights = image.metadata.author_and_rights()
-        return cls(
-            index_pb2.SceneRecord(
-                id=scene_id,
-                scene=_pack(view.describe()),
-                segments=map(_pack, segments.descriptors),
-                labels=segments.labels.tobytes(),
-                labels_width=segments.labels.shape[1],
-                preview=encode_jpeg(to_bytes(preview), quality=85),
-                width=width,
-                frames=image.frames,
-                height=height,
-                credit=index_pb2.Credit(author=author, license=rights),
-                keypoint_frames=keypoints.frames.astype("<f2").tobytes(),
-                keypoint_descriptors=keypoints.descriptors.tobytes(),
-                word_indices=words.indices.astype("<u2").tobytes(),
-                word_weights=words.values.astype("<f2").tobytes(),
-            )
-        )
 
     @property
     def id(self) -> str:
@@ -84,10 +51,6 @@ class Scene:
 
     def preview(self) -> Bytes:
         return decode(self.record.preview).rgb()
-
-
-def _pack(descriptor: Descriptor) -> index_pb2.Descriptor:
-    return index_pb2.Descriptor(features={name: v.tobytes() for name, v in descriptor.items()})
 
 
 def _unpack(stored: index_pb2.Descriptor) -> Descriptor:

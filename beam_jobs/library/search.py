@@ -1,30 +1,27 @@
 """Searching an index for scenes and segments."""
 
-import errno
-import logging
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
 
-from beam_jobs.library import stores
-from beam_jobs.library.catalog import Catalog
-from beam_jobs.library.collections import SCENES, SEGMENTS, load_pages, photo_of
+from beam_jobs.library.collections import SCENES, SEGMENTS, photo_of
 from beam_jobs.library.folder import DamagedIndexError, IndexFolder
 from beam_jobs.library.matches import Match, Matches
+from beam_jobs.library.reader import Reader
 from beam_jobs.library.records import PREVIEW_SIDE, Scene
 from beam_jobs.qdrant.store import SCENE_KEY, Payload, Search
 from beam_jobs.storage import files
+from schemas.index_pb2 import Photo
 from sr_engine.arrays import Bytes, size_of
 from sr_engine.compute import in_parallel
-from sr_engine.errors import ImageError, ScenesrError, UsageError
+from sr_engine.errors import ScenesrError, UsageError
 from sr_engine.features.scene import Descriptor, SceneView, Segments
 from sr_engine.features.words import bag_of_words
 from sr_engine.imaging.colour import luma
+from sr_engine.imaging.decode import decode
 from sr_engine.matching import distance
 from sr_engine.matching.verification import Probe
 
@@ -34,7 +31,6 @@ _SEGMENT_SHORTLIST = 16
 _WHOLE_FRAME_TESTS = 2
 
 Filter = Callable[[Match], bool]
-logger = logging.getLogger(__name__)
 
 
 class UnreachableLibraryError(ScenesrError):
@@ -64,13 +60,8 @@ class Library:
 
     def __init__(self, index: files.Location) -> None:
         self.folder = IndexFolder.open(index)
-        self._catching_up = threading.Lock()
-        self._describe_at = lru_cache(maxsize=4096)(self._describe_preview)
-        with ExitStack() as stack:
-            self._catalog = stack.enter_context(closing(Catalog(self.folder)))
-            self._store = stack.enter_context(stores.open_store(self.folder, create=False))
-            self._catch_up()
-            self._resources = stack.pop_all()
+        self._reader = Reader(self.folder)
+        self._describe_at = lru_cache(maxsize=1024)(_describe_preview)
 
     def __enter__(self) -> Self:
         return self
@@ -79,7 +70,11 @@ class Library:
         self.close()
 
     def close(self) -> None:
-        self._resources.close()
+        self._reader.close()
+
+    def revision(self) -> str:
+        """A tag that changes whenever the index does. It takes one small read."""
+        return self._reader.revision()
 
     def nearest(self, rgb: Bytes, k: int = TOP_SCENES, *, keep: Filter = lambda _: True) -> Matches:
         """The `k` scenes most like an sRGB image, with views of the same place first."""
@@ -89,7 +84,9 @@ class Library:
         shortlist = self._shortlist(query, 3 * breadth, 3 * breadth, keep)
         finalists = self._available(shortlist, 2 * breadth)
         side = min(max(size_of(rgb)), PREVIEW_SIDE)
-        descriptors = in_parallel(lambda m: self._describe_at(m.photo.id, side), finalists.found)
+        descriptors = in_parallel(
+            lambda match: self._describe_at(match.scene.record.preview, side), finalists.found
+        )
         _rank(finalists.found, query, SceneView(rgb, side).describe(), descriptors)
         del finalists.found[k:]
         return finalists
@@ -102,9 +99,9 @@ class Library:
 
     def random(self, seed: int, k: int = TOP_SCENES, *, keep: Filter = lambda _: True) -> Matches:
         """Any `k` scenes: the baseline that matching has to beat."""
-        self._catch_up()
+        store = self._reader.current_store()
         start = np.random.default_rng(seed).bytes(16).hex()  # ids are hashes, so any run is random
-        hits = [hit for at in (start, "0" * 32) for hit in self._store.scroll(SCENES, at, 2 * k)]
+        hits = [hit for at in (start, "0" * 32) for hit in store.scroll(SCENES, at, 2 * k)]
         return self._available(self._read(hits, keep), k)
 
     def match_segments(
@@ -113,11 +110,12 @@ class Library:
         """For each scene, the pairs of an input segment and a segment that is among its top five."""
         places = {scene.id: place for place, scene in enumerate(scenes)}
         pairs: list[list[tuple[int, int]]] = [[] for _ in scenes]
+        store = self._reader.current_store()
         for number, descriptor in enumerate(ours.descriptors if scenes else []):
             searches = [
                 Search(name, v, _SEGMENT_SHORTLIST, list(places)) for name, v in descriptor.items()
             ]
-            hits = (hit for hits in self._store.search(SEGMENTS, searches) for hit in hits)
+            hits = (hit for hits in store.search(SEGMENTS, searches) for hit in hits)
             shortlist = sorted({(places[hit[SCENE_KEY]], hit["segment"]) for hit in hits})
             theirs = [scenes[place].segments.descriptors[segment] for place, segment in shortlist]
             order = np.argsort(distance.segment_distances(descriptor, theirs), kind="stable")
@@ -127,8 +125,7 @@ class Library:
 
     def _shortlist(self, query: Query, alike: int, by_words: int, keep: Filter) -> Matches:
         """Qdrant's candidates, verified, and ranked at the index's own resolution."""
-        self._catch_up()
-        answers = self._store.search(SCENES, query.searches(alike, by_words))
+        answers = self._reader.search(SCENES, query.searches(alike, by_words))
         shortlist = self._read((hit for hits in answers for hit in hits), keep)
         matches = shortlist.found
         # A photo too plain for keypoints can still be recognised as a whole.
@@ -143,63 +140,45 @@ class Library:
         _rank(matches, query, query.descriptor, [match.scene.descriptor for match in matches])
         return shortlist
 
-    def _describe_preview(self, scene: str, side: int) -> Descriptor:
-        return SceneView(Scene(self.folder.read_record(scene)).preview(), side).describe()
-
-    def _catch_up(self) -> None:
-        """Only `index`, `load` and `remove` write to a server. An embedded store is its reader's own."""
-        if self.folder.manifest.qdrant:
-            return
-        with self._catching_up:
-            if not self._store.loaded_pages() >= set(self.folder.pages()):
-                try:
-                    load_pages(self._store, self._catalog)
-                    self._store.optimise()
-                except OSError as error:
-                    if error.errno != errno.ENOSPC or not self._store.loaded_pages():
-                        raise
-                    logger.warning("The disk is full, so the latest photos may not be found.")
-
     def _read(self, hits: Iterable[Payload], keep: Filter) -> Matches:
-        matches = Matches()
-        for photo in map(photo_of, {hit[SCENE_KEY]: hit for hit in hits}.values()):
+        matches = Matches(warnings=self._reader.warnings())
+
+        def read(photo: Photo) -> Match | None:
             try:
-                match = Match(photo, Scene(self.folder.read_record(photo.id)))
+                scene = self._reader.scene(photo.id)
             except DamagedIndexError as error:
-                matches.skip(photo, error)
-            else:
-                matches.found += [match] if keep(match) else []
+                matches.skip(next(iter(self._reader.files_of(photo.id)), photo), error)
+                return None
+            return scene and Match(photo, scene)
+
+        photos = map(photo_of, {hit[SCENE_KEY]: hit for hit in hits}.values())
+        matches.found = [
+            match for match in files.concurrently(read, photos) if match and keep(match)
+        ]
         return matches
 
     def _available(self, ranked: Matches, k: int) -> Matches:
-        kept = Matches(warnings=ranked.warnings)
-        for match in ranked.found:
-            if len(kept.found) < k:
-                try:
-                    kept.found.append(self._with_readable_file(match))
-                except ImageError as error:
-                    kept.skip(match.photo, error)
-        if ranked.found and not kept.found and not files.names(ranked.found[0].photo.root):
+        """The best `k` that have a file which is still as it was indexed."""
+        kept, waiting, lost = Matches(warnings=ranked.warnings), ranked.found, list[Photo]()
+        while waiting and (room := k - len(kept.found)):
+            batch, waiting = waiting[:room], waiting[room:]
+            located = files.concurrently(self._reader.locate, (match.photo for match in batch))
+            for match, (photo, fault) in zip(batch, located, strict=True):
+                if fault:
+                    kept.skip(photo, fault)
+                    lost.append(photo)
+                elif photo.path:
+                    kept.found.append(replace(match, photo=photo))
+        if lost and not kept.found and lost[0].root and not files.names(lost[0].root):
             raise UnreachableLibraryError(
                 "a folder of the library is missing or empty; plug its drive in, "
                 "index its new place, or take it out with `scenesr remove`"
             )
         return kept
 
-    def _with_readable_file(self, match: Match) -> Match:
-        """The match, by way of a duplicate if its own file has vanished or changed."""
-        try:
-            match.check()
-        except ImageError:
-            with self._catching_up:
-                self._catalog.catch_up()
-                copies = [s.photo for s in self._catalog.holding(match.photo.id)]
-            for other in (replace(match, photo=photo) for photo in copies):
-                with suppress(ImageError):
-                    other.check()
-                    return other
-            raise
-        return match
+
+def _describe_preview(jpeg: bytes, side: int) -> Descriptor:
+    return SceneView(decode(jpeg).rgb(), side).describe()
 
 
 def _rank(

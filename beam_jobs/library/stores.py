@@ -2,78 +2,76 @@
 
 import hashlib
 import itertools
-import logging
 import os
-import re
 import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import filelock
 import platformdirs
 
-from beam_jobs.library.collections import COLLECTIONS
+from beam_jobs.library.catalog import Catalog
+from beam_jobs.library.collections import CACHED_COLLECTIONS, COLLECTIONS
 from beam_jobs.library.folder import IndexFolder
-from beam_jobs.qdrant.edge import EdgeStore
+from beam_jobs.library.loading import is_foreign
+from beam_jobs.qdrant.edge import DamagedCacheError, EdgeStore
+from beam_jobs.qdrant.seal import Seal
 from beam_jobs.qdrant.store import Store
 from beam_jobs.storage import files
-from sr_engine.errors import ScenesrError, UsageError
+from sr_engine.errors import UsageError
 
 _ROOM_FOR_A_CACHE = 500_000_000
-_OUT_OF_RESOURCES = r"(os error|Errno) (12|13|23|24|28)\b"  # memory, permission, open files, disk
-
-logger = logging.getLogger(__name__)
 
 
 class MissingCollectionsError(UsageError):
     """The store was never filled from this index, or has been emptied."""
 
 
-def open_store(folder: IndexFolder, *, create: bool) -> AbstractContextManager[Store]:
-    """The store that answers this index's queries."""
-    server = folder.manifest.qdrant
-    return client_store(folder, server, create=create) if server else embedded_store(folder)
-
-
 @contextmanager
-def client_store(folder: IndexFolder, location: str, *, create: bool) -> Iterator[Store]:
+def client_store(folder: IndexFolder, location: str, *, create: bool = False) -> Iterator[Store]:
     """This index's collections on a server, or in a folder for qdrant-client's local mode."""
     from beam_jobs.qdrant.client import ClientStore  # slow to import, and the default needs none
 
     with closing(ClientStore(location, folder.manifest.name)) as store:
         if create:
+            if store.exists() and is_foreign(store, Catalog(folder)):
+                raise UsageError(
+                    f"the collections of {folder.manifest.name} at {location} were filled from "
+                    "another copy of this index; delete them, or give one copy a new name in its "
+                    "manifest.json"
+                )
             store.create(COLLECTIONS)
+            folder.note_copy(location)
         elif not store.exists():
             raise MissingCollectionsError(
                 f"{location} lacks this index's collections; fill it with `scenesr load`"
-            )
-        if create and _is_foreign(store, folder):
-            raise UsageError(
-                f"the collections of {folder.manifest.name} at {location} were filled from another "
-                "copy of this index; delete them, or give one copy a new name in its manifest.json"
             )
         yield store
 
 
 @contextmanager
-def embedded_store(folder: IndexFolder) -> Iterator[Store]:
-    """The first cache slot that no other command holds. It may be behind the journal."""
+def embedded_store(folder: IndexFolder) -> Iterator[EdgeStore]:
+    """The first cache slot that no other command holds. It may be behind the catalog."""
     for number in itertools.count():
         with _claim(cache_folder(folder) / f"slot-{number}") as slot:
             if slot:
-                with closing(_open_slot(slot, folder)) as store:
+                with closing(_open_slot(slot)) as store:
                     yield store
                 return
 
 
-def idle_slots(folder: IndexFolder) -> Iterator[Store]:
-    """Each cache slot that no command holds. The others catch up before their next query."""
-    for path in (path for cache in _cache_folders(folder) for path in cache.glob("slot-*/")):
+def reclaim_slots(folder: IndexFolder) -> None:
+    """Delete the slots that no command holds, but for one sound one if queries will need it."""
+    needs_one, home = not folder.manifest.qdrant, cache_folder(folder)
+    for path in sorted(path for cache in _cache_folders(folder) for path in cache.glob("slot-*/")):
         with _claim(path) as slot:
-            if slot:
-                with closing(_open_slot(slot, folder)) as store:
-                    yield store
+            if slot is None:
+                continue
+            if needs_one and slot.parent == home and Seal(slot, CACHED_COLLECTIONS).is_intact():
+                needs_one = False
+            else:
+                shutil.rmtree(slot, ignore_errors=True)
 
 
 def cache_folder(folder: IndexFolder) -> Path:
@@ -109,21 +107,8 @@ def _claim(slot: Path) -> Iterator[Path | None]:
         lock.release()
 
 
-def _open_slot(slot: Path, folder: IndexFolder) -> Store:
+def _open_slot(slot: Path) -> EdgeStore:
     try:
-        store = EdgeStore(slot, COLLECTIONS)
-    except Exception as error:  # Edge raises nothing narrower
-        if isinstance(error, MemoryError) or re.search(_OUT_OF_RESOURCES, str(error)):
-            raise ScenesrError(f"cannot open the cache {slot}: {error}") from error
-        logger.warning("Rebuilding the damaged cache %s.", slot)
-    else:
-        if not _is_foreign(store, folder):
-            return store
-        store.close()
-    shutil.rmtree(slot, ignore_errors=True)
-    return EdgeStore(slot, COLLECTIONS)
-
-
-def _is_foreign(store: Store, folder: IndexFolder) -> bool:
-    """Whether the store knows pages that the journal lacks, as after a backup is restored."""
-    return not store.loaded_pages() <= set(folder.pages())
+        return EdgeStore(slot, CACHED_COLLECTIONS)
+    except DamagedCacheError:  # that broke its seal, so the next try starts afresh
+        return EdgeStore(slot, CACHED_COLLECTIONS)

@@ -1,175 +1,221 @@
-"""Bringing an index up to date with photo files: what to read, reading it, and finishing.
+"""One run of `index`, as the plain steps that `jobs/index.py` spreads over workers.
 
 Each step can be cut short and run again. A record is written before the page that names it.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
 
-from beam_jobs.library import stores
-from beam_jobs.library.catalog import Catalog, current_catalog
-from beam_jobs.library.collections import load_pages
+from beam_jobs.library import features, stores
+from beam_jobs.library.bans import Bans, look_of, looks_alike
+from beam_jobs.library.catalog import Catalog
+from beam_jobs.library.entries import dropped, page_name, place_of, scenes_of
 from beam_jobs.library.folder import DamagedIndexError, IndexFolder
-from beam_jobs.library.records import Scene
+from beam_jobs.library.loading import marks_of
+from beam_jobs.library.mending import decode_for_index
+from beam_jobs.library.migration import migrated
 from beam_jobs.storage import files
-from beam_jobs.storage.manifest import CrawlCredits
+from beam_jobs.storage.listing import Source
+from beam_jobs.storage.manifest import credit_among
 from beam_jobs.storage.photos import (
+    PhotoFaultError,
     UnreachableError,
     content_id,
-    find_photos,
+    one_photo,
     read_photo,
-    search_root,
     uri_of,
 )
-from schemas.index_pb2 import IndexSummary, Photo, SceneRecord, Sighting
+from schemas.crawl_pb2 import Download
+from schemas.index_pb2 import IndexReport, IndexSummary, Manifest, Photo, SceneRecord, Sighting
 from sr_engine.errors import ImageError
 from sr_engine.features import sharpness
 from sr_engine.imaging.colour import luma
-from sr_engine.imaging.decode import MissingDecoderError, decode
+from sr_engine.imaging.decode import MissingDecoderError
 
 _REMOVED = "taken out with `scenesr remove`; --bring-back indexes it again"
 _REPLACES_REMOVED = "a removed photo had this path; --bring-back indexes what is there now"
 
 
-class _Rejected(Exception):
+class _RejectedError(ImageError):
     """With the status and the reason."""
 
 
 @dataclass(frozen=True)
-class Update:
-    """One run of `index`. Its steps may run in different processes."""
+class Request:
+    """What a run was asked."""
 
-    folder: IndexFolder
-    time: int
+    index: str
+    server: str = ""
     keep_blurred: bool = False
     bring_back: bool = False
+    time: int = 0
+    """When it began. This also tells its own entries from those of other runs."""
 
-    def plan(self, sources: Sequence[str]) -> Iterator[Sighting | int]:
-        """A sighting, with no status yet, for each new or changed photo; then how many photos there are."""
-        listed = 0
-        with current_catalog(self.folder) as catalog, closing(CrawlCredits()) as credits:
-            catalog.list_records()
-            for photo in find_photos(sources):
-                photo.MergeFrom(Photo(credit=credits.of(uri_of(photo))))
-                listed += 1
-                catalog.note_listed(uri_of(photo))
-                before = catalog.at(uri_of(photo))
-                if before and self._still_holds(before, photo, catalog):
-                    continue
-                if before and before.status == Sighting.REMOVED and not self.bring_back:
-                    # Its content is new, but so it would be after a mere change of caption.
-                    photo.id = before.photo.id
-                    yield Sighting(photo=photo, status=Sighting.REMOVED, reason=_REPLACES_REMOVED)
-                else:
-                    yield Sighting(photo=photo, replaces=before.photo.id if before else "")
-            for root in filter(None, map(search_root, sources)):
-                self._mark_gone(
-                    sighting
-                    for sighting in catalog.unlisted_under(root)
-                    if sighting.photo.path.endswith("/") or files.is_deleted(uri_of(sighting.photo))
-                )
-        yield listed
 
-    def examine(self, planned: Sighting) -> Sighting:
+@dataclass(frozen=True)
+class Update:
+    request: Request
+    folder: IndexFolder
+    sources: Sequence[Source]
+
+    @classmethod
+    def begin(cls, request: Request, sources: Iterable[str]) -> Self:
+        """Create or migrate the index, and fail before any photo is read if its server is down."""
+        found = [Source.of(uri) for uri in sorted(set(sources))]
+        folder = migrated(IndexFolder.open_or_create(request.index))
+        for part in ("", "catalog", "copies", "removed"):
+            files.clear_drafts(folder.at(part))
+        Catalog(folder).commit({})  # writes the head, if it is missing or damaged
+        if server := request.server or folder.manifest.qdrant:
+            with stores.client_store(folder, server, create=True):
+                pass
+        return cls(replace(request, server=server), folder, found)
+
+    def compare(
+        self,
+        listed: Iterable[Photo],
+        known: Iterable[Sighting],
+        crawled: Iterable[tuple[str, Download]],
+    ) -> tuple[list[Sighting], int]:
+        """The changes at some places, and how many of their files are unchanged.
+
+        A change with no status yet asks for the file to be read. `crawled` has the lines of crawls'
+        manifests by place, oldest first.
+        """
+        entries, lines = defaultdict(list), defaultdict(list)
+        for entry in known:
+            entries[entry.place].append(entry)
+        for place, line in crawled:
+            lines[place].append(line)
+        # Of sources that overlap, the outermost gives a photo its root.
+        photos = {place_of(uri_of(p)): p for p in sorted(listed, key=lambda p: -len(p.root))}
+        changes, unchanged = [], 0
+        for place in photos.keys() | entries.keys():
+            if photo := photos.get(place):
+                photo = Photo(credit=credit_among(lines[place]))
+                photo.MergeFrom(photos[place])
+            found = self._changes_at(photo, entries[place])
+            unchanged += bool(photo) and all(c.status == Sighting.SUPERSEDED for c in found)
+            changes += found
+        return changes, unchanged
+
+    def examine(self, planned: Sighting) -> tuple[Sighting, SceneRecord | None]:
         """Read a photo, and write its scene's record unless it is rejected."""
-        if planned.status:
-            return planned
-        sighting = Sighting(photo=planned.photo, replaces=planned.replaces, status=Sighting.INDEXED)
+        sighting, record = Sighting(status=Sighting.INDEXED), None
+        sighting.MergeFrom(planned)
         try:
-            data = read_photo(sighting.photo)
-            scene = sighting.photo.id = content_id(data)
-            if self.bring_back:
-                self.folder.set_removed(scene, False)
-            if self.folder.is_removed(scene):
-                sighting.status, sighting.reason = Sighting.REMOVED, _REMOVED
-            else:
-                record = self._record(scene, data)
-                if record.frames > 1:
-                    sighting.reason = f"only the first of its {record.frames} frames"
-                # What a crawl was told overrides what the file says.
-                sighting.photo.credit.CopyFrom(record.credit)
-                sighting.photo.credit.MergeFrom(planned.photo.credit)
-        except _Rejected as rejected:
+            with one_photo():
+                data = read_photo(sighting.photo)
+                sighting.photo.id = content_id(data)
+                self._refuse_if_banned(sighting, data)
+                record = self._record(sighting, data)
+        except _RejectedError as rejected:
             sighting.status, sighting.reason = rejected.args
         except ImageError as error:
             sighting.status, sighting.reason = Sighting.UNREADABLE, str(error)
-            sighting.retry = isinstance(error, UnreachableError | MissingDecoderError)
-        return sighting
+            sighting.retry = isinstance(
+                error, UnreachableError | MissingDecoderError | PhotoFaultError
+            )
+        return sighting, record
 
-    def finish(self, listed: int) -> IndexSummary:
-        """Settle moves, load Qdrant, drop the records that nothing needs, and count."""
-        with current_catalog(self.folder) as catalog:
-            copies = catalog.older_copies(since=self.time)
-            self._mark_gone(s for s in copies if not _exists(uri_of(s.photo)))
-            with stores.open_store(self.folder, create=True) as store:
-                load_pages(store, catalog)
-                store.optimise()
-            catalog.list_records()
-            for scene in catalog.unused_records():
-                self.folder.delete_record(scene)
-            counts = catalog.counts(since=self.time)
-        # Not counted while planning, since a cluster that plans again takes this run's work for old.
-        return IndexSummary(
-            **counts, unchanged=max(listed - sum(counts.values()) + counts.get("gone", 0), 0)
-        )
+    def commit(self, parts: Iterable[IndexReport]) -> IndexReport:
+        """Add up the workers' reports, and publish the pages that they wrote."""
+        report = add_reports(parts)
+        head = Catalog(self.folder).commit(report.head.pages)
+        if server := self.request.server:
+            with stores.client_store(self.folder, server) as store:
+                store.set_loaded(set(marks_of(report.head).values()))
+            if server != self.folder.manifest.qdrant:  # only now is it fit to answer queries
+                self.folder.with_manifest(Manifest(qdrant=server))
+        report.head.CopyFrom(head)
+        report.rejected.sort(key=lambda sighting: uri_of(sighting.photo))
+        return report
 
-    def _still_holds(self, before: Sighting, photo: Photo, catalog: Catalog) -> bool:
-        if before.retry or (before.photo.size, before.photo.modified) != (
-            photo.size,
-            photo.modified,
-        ):
+    def _changes_at(self, listed: Photo | None, known: Sequence[Sighting]) -> list[Sighting]:
+        """After runs that overlapped, the catalog may have several entries for a place."""
+        if listed is None:
+            return [dropped(entry, Sighting.GONE) for entry in known if self._is_gone(entry)]
+        kept = next((entry for entry in known if self._still_holds(entry, listed)), None)
+        changes = [dropped(entry, Sighting.SUPERSEDED) for entry in known if entry is not kept]
+        if kept is None:
+            place = place_of(uri_of(listed))
+            changes.append(Sighting(photo=listed, place=place, run=self.request.time))
+        elif kept.run == self.request.time:  # a cluster has begun this run again
+            changes.append(kept)
+        return changes
+
+    def _is_gone(self, entry: Sighting) -> bool:
+        uri = uri_of(entry.photo)
+        roots = (files.join(source.root, "") for source in self.sources if source.root)
+        was_closed_folder = uri.endswith("/")
+        return any(map(uri.startswith, roots)) and (was_closed_folder or files.is_deleted(uri))
+
+    def _still_holds(self, entry: Sighting, listed: Photo) -> bool:
+        photo = entry.photo
+        if entry.retry or (photo.size, photo.modified) != (listed.size, listed.modified):
             return False
-        return {
-            Sighting.INDEXED: catalog.has_record(before.photo.id)
-            and all(
-                getattr(before.photo.credit, f.name) == v for f, v in photo.credit.ListFields()
-            ),
-            Sighting.UNREADABLE: True,
-            Sighting.RESULT: True,
-            Sighting.BLURRED: not self.keep_blurred,
-            Sighting.REMOVED: not self.bring_back,
-        }.get(before.status, False)
+        if entry.status == Sighting.INDEXED:
+            return all(getattr(photo.credit, f.name) == v for f, v in listed.credit.ListFields())
+        if entry.status == Sighting.BLURRED:
+            return not self.request.keep_blurred
+        return not (entry.status == Sighting.REMOVED and self.request.bring_back)
 
-    def _record(self, scene: str, data: bytes) -> SceneRecord:
+    def _refuse_if_banned(self, sighting: Sighting, data: bytes) -> None:
+        """A ban follows its photo: to a new path, and to a re-saved copy at the old one."""
+        bans, scene, place = Bans(self.folder), sighting.photo.id, sighting.place
+        if self.request.bring_back:
+            bans.lift([scene, place], before=self.request.time)
+        banned = bans.among([scene, place])
+        if scene in banned:
+            if place not in banned:
+                bans.add({place: bans.read(scene).look})
+            raise _RejectedError(Sighting.REMOVED, _REMOVED)
+        if banned:
+            with suppress(ImageError):
+                look = look_of(decode_for_index(data).rgb())
+                if looks_alike(bans.read(place).look, look) and not self._is_in_library(scene):
+                    bans.add({scene: look})
+            raise _RejectedError(Sighting.REMOVED, _REPLACES_REMOVED)
+
+    def _is_in_library(self, scene: str) -> bool:
+        return scene in scenes_of(Catalog(self.folder).read(page_name(scene)).content)
+
+    def _record(self, sighting: Sighting, data: bytes) -> SceneRecord:
+        """Also gives the sighting what the record knows of the photo."""
+        photo = sighting.photo
         try:
-            return self.folder.read_record(scene)
+            record, is_new = self.folder.read_record(photo.id), False
+            features.fill_in(record)
         except DamagedIndexError:  # missing, as a rule
-            image = decode(data, long_side=sharpness.LONG_SIDE)
-        if image.metadata.is_result:
-            raise _Rejected(Sighting.RESULT, "scenesr made it, so its detail is not a camera's")
-        if not self.keep_blurred and sharpness.is_blurred(luma(image.rgb())):
-            raise _Rejected(Sighting.BLURRED, "no part of it is sharp")
-        record = Scene.describe(scene, image).record
-        self.folder.write_record(record)
+            record, is_new = self._describe(photo.id, data), True
+        if record.frames > 1:
+            sighting.reason = f"only the first of its {record.frames} frames"
+        crawled = photo.credit.SerializeToString()
+        photo.credit.CopyFrom(record.credit)
+        photo.credit.MergeFromString(crawled)  # what a crawl was told overrides what the file says
+        if is_new:
+            record.origin.CopyFrom(photo)
+            Bans(self.folder).store_record(record, sighting.place)
         return record
 
-    def _mark_gone(self, sightings: Iterable[Sighting]) -> None:
-        gone = [
-            Sighting(photo=s.photo, status=Sighting.GONE)
-            for s in sightings
-            if s.status != Sighting.GONE
-        ]
-        self.folder.write_page(self.time, gone)
+    def _describe(self, scene: str, data: bytes) -> SceneRecord:
+        image = decode_for_index(data)
+        if image.metadata.is_result:
+            raise _RejectedError(
+                Sighting.RESULT, "scenesr made it, so its detail is not a camera's"
+            )
+        if not self.request.keep_blurred and sharpness.is_blurred(luma(image.rgb())):
+            raise _RejectedError(Sighting.BLURRED, "no part of it is sharp")
+        return features.describe(scene, image)
 
 
-def remove_scenes(catalog: Catalog, scenes: Iterable[str]) -> list[Photo]:
-    """Bar these contents from the index, and journal every file that holds them as removed."""
-    removed = []
-    for scene in scenes:
-        catalog.folder.set_removed(scene, True)
-        catalog.folder.delete_record(scene)
-        removed += [s.photo for s in catalog.holding(scene) if s.status != Sighting.GONE]
-    sightings = [
-        Sighting(photo=photo, status=Sighting.REMOVED, reason=_REMOVED) for photo in removed
-    ]
-    catalog.folder.write_page(catalog.folder.next_time(), sightings)
-    catalog.catch_up()
-    return removed
-
-
-def _exists(uri: str) -> bool:
-    try:
-        return files.stat(uri) is not None
-    except OSError:
-        return False
+def add_reports(parts: Iterable[IndexReport]) -> IndexReport:
+    total = IndexReport()
+    for part in parts:
+        sums = {f.name: n + getattr(total.summary, f.name) for f, n in part.summary.ListFields()}
+        total.MergeFrom(part)
+        total.summary.MergeFrom(IndexSummary(**sums))
+    return total

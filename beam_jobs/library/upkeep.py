@@ -1,24 +1,22 @@
-"""Looking after an index: its status, taking photos out, and filling other stores."""
+"""Looking after an index: its status, its cache, and filling other stores."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from beam_jobs.library import stores
-from beam_jobs.library.catalog import Catalog, current_catalog
-from beam_jobs.library.collections import SCENES, load_pages
-from beam_jobs.library.folder import IndexFolder, server_url
-from beam_jobs.library.update import remove_scenes
-from beam_jobs.qdrant.store import QdrantUnavailableError
+from beam_jobs.library.catalog import Catalog, Page, open_catalog
+from beam_jobs.library.collections import SCENES
+from beam_jobs.library.entries import kinds_of, scenes_of
+from beam_jobs.library.folder import DamagedIndexError, IndexFolder, server_url
+from beam_jobs.library.loading import catch_up
+from beam_jobs.library.migration import migrated
 from beam_jobs.storage import files
-from beam_jobs.storage.photos import content_id, find_photos, read_photo, uri_of
-from schemas.index_pb2 import Photo, Sighting
-from sr_engine.errors import UsageError
+from beam_jobs.storage.backend import Stat
+from beam_jobs.storage.photos import uri_of
+from schemas.index_pb2 import Sighting
 
 _COUNTED = ("indexed", "duplicate", "blurred", "unreadable", "removed", "result")
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,22 +29,32 @@ class Status:
     record_bytes: int
     cache_bytes: int
     rejected: list[Sighting]
+    damaged: list[str]
+    """The index's own files that are missing or corrupt."""
 
 
 def status(index: files.Location) -> Status:
     """What an index holds. This needs neither Qdrant nor the photos."""
     folder = IndexFolder.open(index)
-    with current_catalog(folder) as catalog:
-        counts = catalog.counts()
-        return Status(
-            folder.manifest.format_version,
-            folder.manifest.name,
-            folder.manifest.qdrant,
-            {kind: counts.get(kind, 0) for kind in _COUNTED},
-            sum(files.disk_usage(files.join(folder.uri, part)) for part in ("scenes", "journal")),
-            files.disk_usage(str(stores.cache_folder(folder))),
-            list(catalog.rejected()),
-        )
+    catalog, counts, rejected = open_catalog(folder), Counter[str](), list[Sighting]()
+    damaged = folder.copies()[1] + ([] if catalog.stored_head() is not None else ["head"])
+    size = sum(found.size for found in files.stats(folder.at("catalog")).values())
+    for page in catalog.pages():
+        counts.update(kinds_of(page.content.files).values())
+        rejected += (entry for entry in page.content.files if entry.reason)
+        records = folder.record_stats(page.name)
+        size += sum(found.size for found in records.values())
+        damaged += _damaged_files(folder, page, records)
+    return Status(
+        folder.manifest.format_version,
+        folder.manifest.name,
+        folder.manifest.qdrant,
+        {kind: counts[kind] for kind in _COUNTED},
+        size,
+        files.disk_usage(stores.cache_folder(folder)),
+        sorted(rejected, key=lambda entry: uri_of(entry.photo)),
+        damaged,
+    )
 
 
 def load(index: files.Location, qdrant: files.Location) -> int:
@@ -55,76 +63,30 @@ def load(index: files.Location, qdrant: files.Location) -> int:
     location = (
         server_url(str(qdrant)) if files.is_remote(str(qdrant)) else files.require_folder(qdrant)
     )
-    with (
-        current_catalog(folder) as catalog,
-        stores.client_store(folder, location, create=True) as store,
-    ):
-        folder.note_copy(location)
-        load_pages(store, catalog)
+    catalog = Catalog(migrated(folder))
+    with stores.client_store(catalog.folder, location, create=True) as store:
+        catch_up(store, catalog, catalog.head(), also=catalog.page_names())
         return store.count(SCENES)
 
 
-def remove(photos: Sequence[files.Location], index: files.Location) -> list[Photo]:
-    """Take photos, named by file, folder, glob or id, out of the records and every store.
-
-    The files themselves are left alone. If a store cannot be reached, calling again finishes the job.
-    """
+def prepare_cache(index: files.Location) -> None:
+    """Spare the next query the wait for the embedded store, and delete the slots that none needs."""
     folder = IndexFolder.open(index)
-    if not photos:
-        raise UsageError("name at least one photo to remove")
-    with current_catalog(folder) as catalog:
-        catalog.list_records()
-        scenes = set[str]()
-        for name in photos:
-            if not (named := set(_scenes_named(catalog, name))):
-                raise UsageError(f"{name} is not in the index; nothing was removed")
-            scenes |= named
-        removed = remove_scenes(catalog, sorted(scenes))
-        _update_stores(catalog)
-    return removed
+    if not folder.manifest.qdrant:
+        catalog = Catalog(folder)
+        with stores.embedded_store(folder) as store:
+            catch_up(store, catalog, catalog.head())
+    stores.reclaim_slots(folder)
 
 
-def _scenes_named(catalog: Catalog, name: files.Location) -> Iterator[str]:
-    """By id, by indexed path (the file may have been deleted since), or by the content of any copy."""
-    uri = files.absolute(name)
-    known = filter(None, [*catalog.holding(str(name)), catalog.at(uri), *catalog.under(uri)])
-    yield from (s.photo.id for s in known if s.photo.id and s.status != Sighting.GONE)
-    for photo in find_photos([uri]):
-        seen = catalog.at(uri_of(photo))
-        scene = (
-            seen.photo.id
-            if seen and seen.status != Sighting.GONE
-            else content_id(read_photo(photo))
-        )
-        if scene and (catalog.has_record(scene) or any(catalog.holding(scene))):
-            yield scene
-
-
-def _update_stores(catalog: Catalog) -> None:
-    folder = catalog.folder
-    for store in stores.idle_slots(folder):
-        load_pages(store, catalog)
-    locations = [folder.manifest.qdrant] if folder.manifest.qdrant else []
-    for copy in folder.copies():
-        if copy.filled_from == folder.uri and (
-            files.is_remote(copy.location) or Path(copy.location).exists()
-        ):
-            locations.append(copy.location)
-        elif copy.location not in locations:
-            logger.warning(
-                "%s may still hold these photos; `scenesr load` updates it.", copy.location
-            )
-    missed = []
-    for location in dict.fromkeys(locations):
-        try:
-            with stores.client_store(folder, location, create=False) as store:
-                load_pages(store, catalog)
-        except stores.MissingCollectionsError:
-            continue
-        except QdrantUnavailableError as error:
-            missed.append(str(error))
-    if missed:
-        raise QdrantUnavailableError(
-            f"removed, except from {'; '.join(missed)}. Run this again, or forget a store that is "
-            "gone for good by deleting its file in the index's copies/"
-        )
+def _damaged_files(folder: IndexFolder, page: Page, records: dict[str, Stat]) -> Iterator[str]:
+    """Only the records that have been touched since they were found sound are read."""
+    if page.is_damaged:
+        yield f"catalog/{page.name}"
+    for scene in scenes_of(page.content):
+        note = page.content.records.get(scene)
+        if not note or (note.size, note.modified) != records.get(scene):
+            try:
+                folder.read_record(scene)
+            except DamagedIndexError:
+                yield f"scenes/{page.name}/{scene}"

@@ -3,7 +3,7 @@
 import os
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from qdrant_client import QdrantClient, models
@@ -30,6 +30,8 @@ _POINTS_A_REQUEST = 256  # far under the server's 32 MB
 
 class ClientStore:
     """Collections are named `<prefix>-<collection>`. A server's key comes from `QDRANT_API_KEY`."""
+
+    is_public = True
 
     def __init__(self, location: str, prefix: str) -> None:
         self._location, self._prefix = location, prefix
@@ -58,6 +60,8 @@ class ClientStore:
     def create(self, collections: Sequence[Collection]) -> None:
         """Create whichever are missing. The journal comes last, so that it vouches for the rest."""
         if self.exists():
+            for collection in collections:
+                self._add_vectors(collection)
             return
         for collection in [*collections, _JOURNAL]:
             vectors = {
@@ -130,15 +134,37 @@ class ClientStore:
     def loaded_pages(self) -> set[str]:
         return {p["page"] for p in self.scroll(_JOURNAL, "0" * 32, self.count(_JOURNAL) + 1)}
 
-    def mark_loaded(self, pages: Sequence[str]) -> None:
-        ids = (uuid.uuid5(uuid.NAMESPACE_URL, page).hex for page in pages)
-        self.upsert(_JOURNAL, [Point(i, {}, {"page": p}) for i, p in zip(ids, pages, strict=True)])
+    def set_loaded(self, pages: Set[str]) -> None:
+        before = self.loaded_pages()
+        self.upsert(
+            _JOURNAL, [Point(_mark_id(page), {}, {"page": page}) for page in pages - before]
+        )
+        if outdated := before - pages:
+            with self._using(_JOURNAL) as name:
+                self._client.delete(name, [_mark_id(page) for page in outdated])
 
     def optimise(self) -> None:
         """A server does this by itself."""
 
     def close(self) -> None:
         self._client.close()
+
+    def _add_vectors(self, collection: Collection) -> None:
+        """Make room for the features that are newer than the collection."""
+        with self._using(collection) as name:
+            params = self._client.get_collection(name).config.params
+            for vector in collection.vectors.keys() - dict(params.vectors or {}).keys():
+                dense = models.DenseVectorConfig(
+                    size=collection.vectors[vector],
+                    distance=models.Distance.EUCLID,
+                    datatype=models.VectorStorageDatatype.UINT8,
+                )
+                self._client.create_vector_name(
+                    name, vector, models.DenseVectorNameConfig(dense=dense)
+                )
+            for vector in set(collection.sparse) - set(params.sparse_vectors or {}):
+                sparse = models.SparseVectorNameConfig(sparse=models.SparseVectorConfig())
+                self._client.create_vector_name(name, vector, sparse)
 
     @contextmanager
     def _using(self, collection: Collection) -> Iterator[str]:
@@ -148,6 +174,10 @@ class ClientStore:
         except ApiException as error:
             reason = " ".join(str(error).split())
             raise QdrantUnavailableError(f"Qdrant at {self._location}: {reason}") from error
+
+
+def _mark_id(page: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, page))
 
 
 def _of_scenes(scenes: Sequence[str]) -> models.Filter:

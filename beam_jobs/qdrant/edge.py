@@ -2,12 +2,15 @@
 
 import errno
 import shutil
+import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import qdrant_edge as edge
 
+from beam_jobs.qdrant.seal import Seal
 from beam_jobs.qdrant.store import (
     GRAPH_BUILD_BREADTH,
     GRAPH_LINKS,
@@ -20,23 +23,40 @@ from beam_jobs.qdrant.store import (
     Vector,
 )
 from beam_jobs.storage import files
+from sr_engine.errors import ScenesrError
 from sr_engine.features.words import Words
 
 _HEADROOM = 16_000_000
 
 
+class DamagedCacheError(ScenesrError):
+    """Edge failed on its own files."""
+
+
 class EdgeStore:
+    """A folder that is not exactly as Edge last left it is emptied, since Edge would misread it."""
+
+    is_public = False
+
     def __init__(self, folder: Path, collections: Sequence[Collection]) -> None:
-        self._folder = folder
-        folder.mkdir(parents=True, exist_ok=True)
-        self._pages_file = folder / "loaded-pages"
-        is_new = not self._pages_file.exists()
-        if is_new:
+        self._folder, self._seal = folder, Seal(folder, collections)
+        self._changing = threading.RLock()
+        self._has_failed = False
+        if is_new := not self._seal.is_intact():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True, exist_ok=True)
             self._require_room()
-        self._shards = {c.name: _open_shard(folder / c.name, c, is_new) for c in collections}
-        self._pages = set() if is_new else set(self._pages_file.read_text().split())
-        if is_new:
-            self.mark_loaded([])
+        self._pages = set() if is_new else self._seal.pages
+        with self._faults():
+            self._shards = {c.name: _open_shard(folder / c.name, c, is_new) for c in collections}
+        self._seal.close(self._pages)  # opening touches some files
+
+    def is_sound(self) -> bool:
+        """Whether nothing else has touched its files, and Edge has not failed on them."""
+        with self._changing:
+            if self._seal.is_closed and not self._seal.is_intact():
+                self._has_failed = True
+            return not self._has_failed
 
     def upsert(self, collection: Collection, points: Sequence[Point]) -> None:
         self._require_room()
@@ -46,11 +66,13 @@ class EdgeStore:
             )
             for p in points
         ]
-        self._shards[collection.name].update(edge.UpdateOperation.upsert_points(converted))
+        with self._change():
+            self._shards[collection.name].update(edge.UpdateOperation.upsert_points(converted))
 
     def delete_scenes(self, collection: Collection, scenes: Sequence[str]) -> None:
         operation = edge.UpdateOperation.delete_points_by_filter(_of_scenes(scenes))
-        self._shards[collection.name].update(operation)
+        with self._change():
+            self._shards[collection.name].update(operation)
 
     def search(self, collection: Collection, searches: Sequence[Search]) -> list[list[Payload]]:
         requests = [
@@ -63,12 +85,15 @@ class EdgeStore:
             )
             for search in searches
         ]
-        answers = self._shards[collection.name].query_batch(edge.QueryBatchRequest(requests))
+        with self._faults():
+            answers = self._shards[collection.name].query_batch(edge.QueryBatchRequest(requests))
         return [[point.payload or {} for point in answer] for answer in answers]
 
     def scroll(self, collection: Collection, start: str, limit: int) -> list[Payload]:
         request = edge.ScrollRequest(uuid.UUID(start), limit, with_payload=True, with_vector=False)
-        return [point.payload or {} for point in self._shards[collection.name].scroll(request)[0]]
+        with self._faults():
+            points, _ = self._shards[collection.name].scroll(request)
+        return [point.payload or {} for point in points]
 
     def count(self, collection: Collection) -> int:
         return self._shards[collection.name].count(edge.CountRequest())
@@ -76,27 +101,52 @@ class EdgeStore:
     def loaded_pages(self) -> set[str]:
         return self._pages
 
-    def mark_loaded(self, pages: Sequence[str]) -> None:
-        for shard in self._shards.values():
-            shard.flush()
-        loaded = self._pages | set(pages)
-        files.write(str(self._pages_file), "\n".join(loaded).encode())
-        self._pages = loaded
+    def set_loaded(self, pages: Set[str]) -> None:
+        with self._change():
+            for shard in self._shards.values():
+                shard.flush()
+            self._pages = set(pages)
+            self._seal.close(self._pages)
 
     def optimise(self) -> None:
         # A segment is rewritten beside itself. Without room for that, search is only slower.
-        if shutil.disk_usage(self._folder).free > _HEADROOM + files.disk_usage(str(self._folder)):
+        if shutil.disk_usage(self._folder).free > _HEADROOM + files.disk_usage(self._folder):
+            with self._change():
+                for shard in self._shards.values():
+                    shard.optimize()
+            self.set_loaded(self._pages)
+
+    def close(self) -> None:
+        is_worth_keeping = self.is_sound() and self._seal.is_closed
+        with suppress(DamagedCacheError), self._faults():
             for shard in self._shards.values():
-                shard.optimize()
+                shard.close()
+            if is_worth_keeping:
+                self._seal.close(self._pages)
 
     def _require_room(self) -> None:
         """Edge writes through memory maps, where a full disk kills the process; so look first."""
         if shutil.disk_usage(self._folder).free < _HEADROOM:
             raise OSError(errno.ENOSPC, "No space left on device", str(self._folder))
 
-    def close(self) -> None:
-        for shard in self._shards.values():
-            shard.close()
+    @contextmanager
+    def _change(self) -> Iterator[None]:
+        with self._changing, self._faults():
+            if not self.is_sound():
+                raise DamagedCacheError(f"the cache {self._folder} is damaged; run this again")
+            self._seal.open()
+            yield
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (ScenesrError, OSError, MemoryError, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # Edge raises a bare `Exception`, or a Rust panic
+            self._has_failed = True
+            self._seal.open()
+            raise DamagedCacheError(f"the cache {self._folder} failed: {error}") from error
 
 
 def _open_shard(folder: Path, collection: Collection, is_new: bool) -> edge.EdgeShard:
@@ -123,7 +173,7 @@ def _open_shard(folder: Path, collection: Collection, is_new: bool) -> edge.Edge
         for name in collection.sparse
     }
     folder.mkdir()
-    # The journal does the work of a write-ahead log.
+    # The records do the work of a write-ahead log.
     shard = edge.EdgeShard.create(str(folder), edge.EdgeConfig(vectors, sparse, wal_enabled=False))
     shard.update(edge.UpdateOperation.create_field_index(SCENE_KEY, edge.PayloadSchemaType.Keyword))
     return shard

@@ -1,6 +1,6 @@
 """What the library asks of Qdrant. Ids are 32 hex digits, which Qdrant keeps as UUIDs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -51,6 +51,9 @@ class Search:
 class Store(Protocol):
     """Safe to share between threads."""
 
+    is_public: bool
+    """Whether users query it themselves. A private store holds only what scenesr searches by."""
+
     def upsert(self, collection: Collection, points: Sequence[Point]) -> None: ...
 
     def delete_scenes(self, collection: Collection, scenes: Sequence[str]) -> None: ...
@@ -64,10 +67,10 @@ class Store(Protocol):
     def count(self, collection: Collection) -> int: ...
 
     def loaded_pages(self) -> set[str]:
-        """The journal pages that this store reflects."""
+        """Marks that say which state of the catalog's pages this store reflects."""
 
-    def mark_loaded(self, pages: Sequence[str]) -> None:
-        """Make all changes durable, and then note the pages."""
+    def set_loaded(self, pages: Set[str]) -> None:
+        """Make all changes durable, and then replace the marks."""
 
     def optimise(self) -> None:
         """Build the structures that make search quick, if enough has changed."""

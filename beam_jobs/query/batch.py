@@ -15,7 +15,7 @@ from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.results import ResultWriter
 from beam_jobs.query.settings import METHODS, Settings
 from beam_jobs.storage import files
-from beam_jobs.storage.photos import content_id, find_photos, read_photo, uri_of
+from beam_jobs.storage.photos import content_id, find_photos, one_photo, read_photo, uri_of
 from schemas import query_pb2
 from schemas.index_pb2 import Photo
 from schemas.query_pb2 import Outcome
@@ -76,15 +76,14 @@ class BatchWorker:
 
     def upscale(self, photo: Photo) -> Outcome:
         try:
-            outcome = self._upscale(photo)
+            with one_photo():
+                outcome = self._upscale(photo)
         except ScenesrError as error:
             outcome = Outcome(status="failed", error=str(error))
         except OSError as error:  # reports get passed on, so without its path
             outcome = Outcome(
                 status="failed", error=f"storage failed: {error.strerror or type(error).__name__}"
             )
-        except MemoryError:
-            outcome = Outcome(status="failed", error="there was not enough memory")
         outcome.input = uri_of(photo)
         return outcome
 

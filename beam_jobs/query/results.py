@@ -68,7 +68,7 @@ class ResultWriter:
         return record if is_current and files.stat(output) else None
 
     def _revision(self) -> str:
-        return content_id(" ".join(self.library.folder.pages()).encode()) if self.library else ""
+        return self.library.revision() if self.library else ""
 
 
 def write_record(output: str, record: Result) -> None:

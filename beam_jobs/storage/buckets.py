@@ -1,56 +1,63 @@
-"""Reaching buckets through Beam's file systems."""
+"""Choosing a bucket's client, and what the clients have in common."""
 
+import errno
+import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
-from typing import Any
+from http import HTTPStatus
+from http.client import responses
+from typing import Any, BinaryIO
 
+from beam_jobs.storage.backend import Backend
 from sr_engine.errors import UsageError
 
+CONNECTIONS = 16
+CONNECT_SECONDS = 5
 _EXTRAS = {"gs": "gcp", "s3": "aws"}
+_ERROR_NUMBERS: dict[int, int] = {
+    HTTPStatus.UNAUTHORIZED: errno.EACCES,
+    HTTPStatus.FORBIDDEN: errno.EACCES,
+    HTTPStatus.NOT_FOUND: errno.ENOENT,
+}
+
+s3_flags: dict[str, Any] = {}
+"""Beam's flags, such as `s3_endpoint_url`, as this process's command line gave them."""
+_connecting = threading.Lock()
 
 
-@contextmanager
-def bucket(uri: str) -> Iterator[Any]:
-    """Beam's file system for a URI, with its clients' many errors turned into `OSError`."""
-    from apache_beam.io.filesystems import FileSystems  # takes a second, and local work needs none
-
+def bucket_client(uri: str) -> Backend:
+    """One client for all the threads of a process."""
+    scheme = uri.partition(":")[0]
+    if scheme not in _EXTRAS:
+        raise UsageError(f"{uri} is not a path, nor a gs:// or s3:// location")
     try:
-        if uri.startswith("s3://"):
-            _prepare_s3()
-        system = FileSystems.get_filesystem(uri)
-    except ValueError:
-        scheme = uri.partition(":")[0]
-        if scheme in _EXTRAS:
-            raise UsageError(f"{scheme}:// needs scenesr's `{_EXTRAS[scheme]}` extra") from None
-        raise UsageError(f"{uri} is not a path, nor a gs:// or s3:// location") from None
-    try:
-        yield system
-    except OSError:
-        raise
-    except Exception as error:
-        raise OSError(f"{uri}: {error}") from error
+        with _connecting:
+            return connect(scheme)
+    except ImportError:
+        raise UsageError(f"{scheme}:// needs scenesr's `{_EXTRAS[scheme]}` extra") from None
 
 
 @cache
-def _prepare_s3() -> None:
-    """Beam's S3 refuses to work without options, and spends 50 ms on a new client for each call."""
-    from apache_beam.io.aws.clients.s3 import boto3_client
-    from apache_beam.io.filesystems import FileSystems
-    from apache_beam.options.pipeline_options import PipelineOptions
-    from apache_beam.options.value_provider import RuntimeValueProvider
+def connect(scheme: str) -> Backend:
+    if scheme == "s3":
+        from beam_jobs.storage.s3 import S3
 
-    if boto3_client.boto3 is None:
-        raise ValueError("no boto3")
-    if not (FileSystems._pipeline_options or RuntimeValueProvider.runtime_options):
-        FileSystems.set_options(PipelineOptions([]))
-    make, kept = boto3_client.Client, threading.local()
+        return S3()
+    from beam_jobs.storage.gcs import Gcs
 
-    def client(options: object) -> object:
-        if getattr(kept, "options", None) is not options:
-            kept.options, kept.client = options, make(options=options)
-        kept.client._download_request = None  # or it would go on reading a stream that has ended
-        return kept.client
+    return Gcs()
 
-    boto3_client.Client = client
+
+def http_error(status: int, reason: str | None, uri: str) -> OSError:
+    """The error that a disk would give, such as `FileNotFoundError` for a 404."""
+    reason = reason or responses.get(status, "no answer")
+    return OSError(_ERROR_NUMBERS.get(status, errno.EIO), reason, uri)
+
+
+def download(fill: Callable[[BinaryIO], None]) -> BinaryIO:
+    """A temporary copy of an object, which may be too large for memory."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
+    fill(file)
+    file.seek(0)
+    return file

@@ -1,26 +1,24 @@
-"""Whole-file operations on local paths and on bucket URIs, which go through Beam's file systems."""
+"""Whole-file operations, alike for local paths and for s3:// and gs:// locations."""
 
-import glob
 import os
 import posixpath
 import re
-import threading
-import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import BinaryIO, TypeVar
 
-from beam_jobs.storage.buckets import bucket
+from beam_jobs.storage import disk
+from beam_jobs.storage.backend import Backend, Stat, Versioned
+from beam_jobs.storage.buckets import CONNECTIONS, bucket_client
 from sr_engine.errors import UsageError
 
 Location = str | os.PathLike[str]
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
-_drafts, _drafting = set[Path](), threading.RLock()
-
-
-class Stat(NamedTuple):
-    size: int
-    modified: float
+_BLOCK_BYTES = 512
+_REQUESTS = ThreadPoolExecutor(CONNECTIONS, thread_name_prefix="storage")
 
 
 def is_remote(uri: str) -> bool:
@@ -37,90 +35,76 @@ def join(folder: str, *names: str) -> str:
     return posixpath.join(folder, *names)
 
 
+def open_file(uri: str) -> BinaryIO:
+    return _backend(uri).open(uri)
+
+
 def read(uri: str) -> bytes:
-    if not is_remote(uri):
-        return Path(uri).read_bytes()
-    with bucket(uri) as system, system.open(uri, compression_type="uncompressed") as file:
-        return file.read()
+    return (bucket_client(uri).read(uri).data or b"") if is_remote(uri) else Path(uri).read_bytes()
+
+
+def read_versioned(uri: str) -> Versioned:
+    """A file that may be missing, with the tag that `write_if_unchanged` takes."""
+    try:
+        return _backend(uri).read(uri)
+    except (FileNotFoundError, NotADirectoryError):
+        return Versioned(None, None)
 
 
 def write(uri: str, data: bytes) -> None:
     """Publish a file whole or not at all, creating its folder."""
-    if is_remote(uri):  # an object appears only when its upload completes
-        with bucket(uri) as system, system.create(uri, compression_type="uncompressed") as file:
-            file.write(data)
-        return
-    path = Path(uri)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with _drafting:
-            _drafts.add(draft)
-            file = draft.open("wb")
-        with file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-        _drafts.discard(draft)
+    _backend(uri).write(uri, data)
 
 
-def abandon_writes() -> None:
-    """For a process about to exit at once: delete half-written files, and let no more begin."""
-    _drafting.acquire()
-    for draft in list(_drafts):
-        draft.unlink(missing_ok=True)
+def write_if_unchanged(uri: str, data: bytes, tag: str | None) -> bool:
+    """Compare and swap: write only if the file still has this tag, or for `None`, is missing."""
+    return _backend(uri).write_if(uri, data, tag)
 
 
 def stat(uri: str) -> Stat | None:
     """A file's size and time, or `None` if there is certainly no such file."""
-    if is_remote(uri):
-        with bucket(uri) as system:
-            found = system.metadata(uri) if system.exists(uri) else None
-        return found and _remote_stat(found)
-    try:
-        local = Path(uri).stat()
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    return Stat(local.st_size, local.st_mtime)
+    return _backend(uri).stat(uri)
 
 
 def delete(uri: str) -> None:
-    if not is_remote(uri):
-        Path(uri).unlink(missing_ok=True)
-    elif stat(uri):
-        with bucket(uri) as system:
-            system.delete([uri])
+    _backend(uri).delete(uri)
 
 
-def walk(folder: str) -> Iterator[tuple[str, Stat | None]]:
-    """The files at any depth, by relative path, leaving out hidden ones and broken links."""
+def clear_drafts(folder: str) -> None:
+    """Delete the half-written files of killed processes. Buckets have none."""
     if not is_remote(folder):
-        yield from _walk_local(folder)
-        return
-    with bucket(folder) as system:
-        for found in system.match([glob.escape(folder) + "/**"])[0].metadata_list:
-            path = found.path[len(folder) + 1 :]
-            if "/." not in f"/{path}" and not path.endswith("/"):
-                yield path, _remote_stat(found)
+        disk.clear_drafts(Path(folder))
+
+
+def children(folder: str) -> Iterator[tuple[str, Stat | None]]:
+    """What is directly in a folder and not hidden; nothing if it is missing.
+
+    The names of folders end in a slash. Only buckets give a file's `Stat` here.
+    """
+    found = _backend(folder).children(folder)
+    return ((name, stat) for name, stat in found if name and not name.startswith((".", "/")))
 
 
 def names(folder: str) -> list[str]:
-    """The published files directly in a folder, sorted; none if it is missing."""
-    if is_remote(folder):
-        return sorted(path for path, _ in walk(folder) if "/" not in path)
-    found = os.listdir(folder) if Path(folder).is_dir() else []  # noqa: PTH208
-    return sorted(name for name in found if not name.startswith("."))
+    """The files directly in a folder, sorted."""
+    return sorted(name for name, _ in children(folder) if not name.endswith("/"))
 
 
-def disk_usage(folder: str) -> int:
+def stats(folder: str) -> dict[str, Stat]:
+    """The files directly in a folder, by name."""
+    listed = ((name, found) for name, found in children(folder) if not name.endswith("/"))
+    return {name: found for name, free in listed if (found := free or stat(join(folder, name)))}
+
+
+def concurrently(request: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    """`map` with many requests in flight. `request` must not call this in turn."""
+    return list(_REQUESTS.map(request, items))
+
+
+def disk_usage(folder: Path) -> int:
     """The bytes that a folder's files take, which for sparse files is less than their length."""
-    if is_remote(folder):
-        return sum(found.size for _, found in walk(folder) if found)
-    found = (path.lstat() for path in Path(folder).rglob("*"))
-    return sum(min(s.st_size, 512 * getattr(s, "st_blocks", s.st_size)) for s in found)
+    found = (path.lstat() for path in folder.rglob("*"))
+    return sum(min(s.st_size, _BLOCK_BYTES * getattr(s, "st_blocks", s.st_size)) for s in found)
 
 
 def is_deleted(uri: str) -> bool:
@@ -131,7 +115,10 @@ def is_deleted(uri: str) -> bool:
     try:
         if is_remote(uri):
             return stat(uri) is None
-        return not os.path.lexists(uri) and stat(uri) is None and any(Path(uri).parent.iterdir())
+        if os.path.lexists(uri):
+            return False
+        with os.scandir(Path(uri).parent) as neighbours:
+            return stat(uri) is None and any(neighbours)
     except OSError:
         return False
 
@@ -154,23 +141,5 @@ def require_page_place(location: Location) -> None:
     require_folder(posixpath.dirname(uri))
 
 
-def _remote_stat(found: Any) -> Stat:
-    """Listings give fractions of a second that single look-ups do not."""
-    return Stat(found.size_in_bytes, int(found.last_updated_in_seconds))
-
-
-def _walk_local(folder: str) -> Iterator[tuple[str, Stat | None]]:
-    """A folder that cannot be listed is given as a path ending in a slash, with no `Stat`."""
-    closed: list[OSError] = []
-    visited = set()
-    for parent, folders, files in os.walk(folder, followlinks=True, onerror=closed.append):
-        real = os.path.realpath(parent)
-        if real in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
-            if os.path.isfile(path) and (found := stat(str(path))):  # noqa: PTH113
-                yield path.relative_to(folder).as_posix(), found
-    yield from ((Path(e.filename).relative_to(folder).as_posix() + "/", None) for e in closed)
+def _backend(uri: str) -> Backend:
+    return bucket_client(uri) if is_remote(uri) else disk.Disk()

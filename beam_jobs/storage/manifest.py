@@ -1,11 +1,10 @@
 """A crawl's manifest: JSON lines that say what became of each URL, and whom to credit."""
 
-import json
 import re
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote, unquote
 
 from google.protobuf import json_format
@@ -24,6 +23,31 @@ def write_page(folder: str, downloads: Sequence[Download], run: int) -> None:
         name = f"{run:020d}-{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.jsonl"
         lines = "".join(f"{to_json(download)}\n" for download in downloads)
         files.write(files.join(folder, "manifest", name), lines.encode())
+
+
+def page_names(folder: str) -> list[str]:
+    """Oldest first."""
+    return files.names(files.join(folder, "manifest"))
+
+
+def read_page(folder: str, name: str) -> list[Download]:
+    lines = files.read(files.join(folder, "manifest", name)).splitlines()
+    try:
+        int(name[:20])
+        return [json_format.Parse(line, Download(), True) for line in lines]
+    except (ValueError, json_format.ParseError):
+        raise ScenesrError(f"manifest/{name} is damaged; delete it and crawl again") from None
+
+
+def crawl_of(uri: str) -> str | None:
+    """The crawl's folder, if a photo lies where a crawl would have put it."""
+    return place[1] if (place := _CRAWLED.fullmatch(uri)) else None
+
+
+def credit_among(lines: Iterable[Download]) -> Credit | None:
+    """A photo's credit, from the lines that name its path, oldest first."""
+    latest = {line.url: line for line in lines}
+    return next((line.credit for line in latest.values() if line.status == "ok"), None)
 
 
 def note_pause(folder: str, host: str, until: float) -> None:
@@ -48,26 +72,16 @@ class Manifest:
     def __init__(self, folder: str) -> None:
         self._db = sqlite3.connect("")
         self._db.execute("CREATE TABLE lines (url TEXT PRIMARY KEY, status, path, run INT, line)")
-        for name in files.names(files.join(folder, "manifest")):
-            try:
-                lines = files.read(files.join(folder, "manifest", name)).splitlines()
-                rows = [
-                    (d["url"], d["status"], d["path"], int(name[:20]), line)
-                    for line in lines
-                    for d in [json.loads(line)]
-                ]
-            except (ValueError, KeyError):
-                raise ScenesrError(
-                    f"manifest/{name} is damaged; delete it and crawl again"
-                ) from None
+        for name in page_names(folder):
+            rows = [
+                (line.url, line.status, line.path, int(name[:20]), line.SerializeToString())
+                for line in read_page(folder, name)
+            ]
             self._db.executemany("REPLACE INTO lines VALUES (?, ?, ?, ?, ?)", rows)
         self._db.execute("CREATE INDEX by_path ON lines (path, status)")
 
     def at(self, url: str) -> Download | None:
         return next(self._lines("url = ?", url), None)
-
-    def credit(self, path: str) -> Credit | None:
-        return next((d.credit for d in self._lines("path = ? AND status = 'ok'", path)), None)
 
     def repeats(self) -> Iterator[Download]:
         """Lines marked ok whose photo an earlier line has too."""
@@ -84,22 +98,4 @@ class Manifest:
 
     def _lines(self, condition: str, *values: str) -> Iterator[Download]:
         rows = self._db.execute(f"SELECT line FROM lines WHERE {condition}", values)
-        return (json_format.Parse(row[0], Download(), True) for row in rows)
-
-
-class CrawlCredits:
-    """Finds the credit of any photo that lies where a crawl put it."""
-
-    def __init__(self) -> None:
-        self._manifests: dict[str, Manifest] = {}
-
-    def of(self, uri: str) -> Credit | None:
-        if not (place := _CRAWLED.fullmatch(uri)):
-            return None
-        if place[1] not in self._manifests:
-            self._manifests[place[1]] = Manifest(place[1])
-        return self._manifests[place[1]].credit(place[2])
-
-    def close(self) -> None:
-        for manifest in self._manifests.values():
-            manifest.close()
+        return (Download.FromString(row[0]) for row in rows)

@@ -4,23 +4,28 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
-from pathlib import Path
+from contextlib import contextmanager
 
 from beam_jobs.storage import files
+from beam_jobs.storage.listing import Source, Step, finish_step, photo_at
 from schemas.index_pb2 import Photo
-from sr_engine.errors import ImageError, UsageError
+from sr_engine.errors import ImageError, ScenesrError, UsageError
 
 MAX_BYTES = 1_000_000_000
-EXTENSIONS = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".tif", ".tiff"),
-    *(".gif", ".bmp", ".avif", ".heic", ".heif"),
-)
 _NOT_UTF8 = re.compile(r"\\x[89a-f][0-9a-f]")
 
 
 class UnreachableError(ImageError):
     """A file cannot be read now, though it may be later."""
+
+
+class PhotoFaultError(ImageError):
+    """Work on one photo failed in a way that may not happen next time."""
+
+
+class NoPhotosError(UsageError):
+    def __str__(self) -> str:
+        return f"no photos found at {self.args[0]}"
 
 
 def uri_of(photo: Photo) -> str:
@@ -41,24 +46,27 @@ def find_photos(sources: Iterable[files.Location]) -> Iterator[Photo]:
                 yield photo
 
 
+def absolute_sources(sources: Iterable[files.Location]) -> list[str]:
+    if not (uris := [files.absolute(source) for source in sources]):
+        raise UsageError("name at least one photo, folder or glob")
+    return uris
+
+
 def require_photos(sources: Iterable[files.Location]) -> list[str]:
     """The sources made absolute, or a `UsageError` if one of them gives no photo."""
-    uris = [files.absolute(source) for source in sources]
-    if not uris:
-        raise UsageError("name at least one photo, folder or glob")
+    uris = absolute_sources(sources)
     for uri in uris:
         if next(_photos_in(uri), None) is None:
-            raise UsageError(f"no photos found at {uri}")
+            raise NoPhotosError(uri)
     return uris
 
 
 def photo_file(location: files.Location) -> Photo:
     """One named file."""
     uri = files.absolute(location)
-    found = None if Path(uri).is_dir() else files.stat(uri)
-    if found is None:
+    if (found := files.stat(uri)) is None:
         raise UsageError(f"{uri} is not a file")
-    return _photo(*posixpath.split(uri), found)
+    return photo_at(*posixpath.split(uri), found)
 
 
 def read_photo(photo: Photo) -> bytes:
@@ -74,44 +82,33 @@ def read_photo(photo: Photo) -> bytes:
         ) from error
 
 
-def search_root(uri: str) -> str | None:
-    """The folder that a folder or glob is looked for in, if there is one."""
-    if not Path(uri).is_dir() and files.stat(uri):
-        return None
-    # A folder that exists is taken as named, whatever characters it holds.
-    while re.search(r"[*?[]", uri) and not _is_folder(uri):
-        uri = posixpath.dirname(uri)
-    return uri if _is_folder(uri) else None
+def is_untouched(photo: Photo) -> bool:
+    """Whether a photo's file can be reached, and has the size and time that it was read with."""
+    try:
+        return files.stat(uri_of(photo)) == (photo.size, photo.modified)
+    except OSError:
+        return False
+
+
+def read_unchanged(photo: Photo) -> bytes:
+    data = read_photo(photo)
+    if content_id(data) != photo.id:
+        raise ImageError("it has changed since it was indexed")
+    return data
+
+
+@contextmanager
+def one_photo() -> Iterator[None]:
+    """Turn any unexpected fault into an `ImageError`, so that it stops no other photo."""
+    try:
+        yield
+    except (ScenesrError, OSError):
+        raise
+    except MemoryError:
+        raise PhotoFaultError("there was not enough memory") from None
+    except Exception as error:
+        raise PhotoFaultError(f"a fault in scenesr ({type(error).__name__}: {error})") from error
 
 
 def _photos_in(uri: str) -> Iterator[Photo]:
-    if (root := search_root(uri)) is None:
-        yield from [photo_file(uri)] if files.stat(uri) else []
-        return
-    pattern = [part for part in uri[len(root) :].split("/") if part]
-    for path, found in files.walk(root):
-        # A closed folder is passed on, to be reported like any other file that cannot be read.
-        wanted = found is None or path.lower().endswith(EXTENSIONS)
-        if wanted and _matches(path.split("/"), pattern):
-            yield _photo(root, path, found or files.Stat(0, 0))
-
-
-def _is_folder(uri: str) -> bool:
-    return next(files.walk(uri), None) is not None if files.is_remote(uri) else Path(uri).is_dir()
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """Whether the path, or a folder above it, fits the glob. `**` stands for any depth."""
-    if not pattern or not parts:
-        return not pattern
-    if pattern[0] == "**":
-        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
-    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
-
-
-def _photo(root: str, path: str, found: files.Stat) -> Photo:
-    root, path = (
-        text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-        for text in (root, path)
-    )
-    return Photo(root=root, path=path, size=found.size, modified=found.modified)
+    return finish_step(Step(Source.of(uri)))

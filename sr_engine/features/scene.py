@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sr_engine import assets
 from sr_engine.arrays import Bytes, Floats, size_of, to_bytes
 from sr_engine.features import colour, gist, layout, textons
 from sr_engine.features.segmentation import segment
@@ -14,14 +13,6 @@ from sr_engine.imaging.resample import resize, with_long_side
 
 INDEX_SIDE = 96
 """The fixed low resolution, on the long side, at which a library is described."""
-_VOCABULARIES = (
-    "textons.npz",
-    "layout.onnx",
-    "keypoints.npz",
-    "words.npz",
-    "spreads.npz",
-    "overall.npz",
-)
 _SURFACES = len(layout.SURFACES)
 
 
@@ -95,16 +86,6 @@ class SceneView:
             dict(zip(rows, row, strict=True)) for row in zip(*rows.values(), strict=True)
         ]
         return Segments(labels.astype(np.uint8), descriptors)
-
-
-def descriptor_settings() -> dict[str, str]:
-    """All that stored descriptors depend on. Descriptors compare only when these are equal."""
-    lengths = {f"{name}_length": str(feature.length) for name, feature in SCENE_FEATURES.items()}
-    return {
-        "side": str(INDEX_SIDE),
-        **lengths,
-        **{name: assets.digest(name) for name in _VOCABULARIES},
-    }
 
 
 def _quantise(features: dict[str, Feature], **values: Floats) -> Descriptor:

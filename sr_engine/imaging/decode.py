@@ -3,7 +3,9 @@
 import importlib.util
 import io
 import struct
+import threading
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import cast
 
@@ -22,6 +24,8 @@ from sr_engine.limits import MAX_PHOTO_PIXELS
 _FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "GIF", "BMP", "AVIF"]
 _LOSSY_FORMATS = {"JPEG", "MPO", "AVIF", "HEIF", "GIF"}
 _JPEG_LOOKAHEAD = 8
+_LARGE_PIXELS = 25_000_000
+_large_turn = threading.Lock()  # one at a time, so that memory does not grow with the cores
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, struct.error, ImageCms.PyCMSError, cv2.error)
 
 if importlib.util.find_spec("pi_heif"):
@@ -55,10 +59,9 @@ def decode(
             full_side = max(file.size)
             if long_side:
                 file.draft(None, with_long_side(file.size, long_side))
-            image = _read(file, data)
-        if long_side and (factor := max(image.size) // (2 * long_side)) > 1:
-            size = scaled(image.size, 1 / factor)[::-1]
-            image = image.map_samples(lambda s: cv2.resize(s, size, interpolation=cv2.INTER_AREA))
+            with _large_turn if file.width * file.height > _LARGE_PIXELS else nullcontext():
+                image = _shrunk(_read(file, data), long_side)
+                file.close()  # frees Pillow's copy of the pixels before the next turn
         return replace(image, reduction=full_side / max(image.size))
     except PIL.Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {max_pixels // 10**6} megapixels") from None
@@ -72,7 +75,16 @@ def decode(
         known = "JPEG, PNG, WebP, TIFF, GIF, BMP or AVIF"
         raise ImageError(f"not a {known} image" if data else "the file is empty") from None
     except _DAMAGE as error:
+        if isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem:
+            raise MemoryError from None
         raise ImageError(f"damaged image: {error}") from None
+
+
+def _shrunk(image: Image, long_side: int | None) -> Image:
+    if not long_side or (factor := max(image.size) // (2 * long_side)) <= 1:
+        return image
+    size = scaled(image.size, 1 / factor)[::-1]
+    return image.map_samples(lambda s: cv2.resize(s, size, interpolation=cv2.INTER_AREA))
 
 
 def _read(file: PIL.Image.Image, data: bytes) -> Image:

@@ -1,0 +1,39 @@
+"""One open library or store for all the threads of a worker process."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from beam_jobs.library.search import Library
+
+Resource = TypeVar("Resource")
+
+_lock = threading.Lock()
+_open: dict[Hashable, tuple[Any, ExitStack]] = {}
+_users = Counter[Hashable]()
+
+
+@contextmanager
+def shared(
+    key: Hashable, opener: Callable[[], AbstractContextManager[Resource]]
+) -> Iterator[Resource]:
+    """Closing with the last user frees a cache slot, which Beam's own `Shared` would not."""
+    with _lock:
+        if key not in _open:
+            stack = ExitStack()
+            _open[key] = stack.enter_context(opener()), stack
+        _users[key] += 1
+    try:
+        yield _open[key][0]
+    finally:
+        with _lock:
+            _users[key] -= 1
+            if not _users[key]:
+                del _users[key]
+                _open.pop(key)[1].close()
+
+
+def shared_library(index: str) -> AbstractContextManager[Library]:
+    return shared(("library", index), lambda: Library(index))

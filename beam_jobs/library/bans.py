@@ -1,0 +1,90 @@
+"""What `remove` has barred, by hashes alone: of contents, of locations, and of how photos look."""
+
+import threading
+import time
+import uuid
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from beam_jobs.library.folder import IndexFolder, inflate
+from beam_jobs.storage import files
+from schemas.index_pb2 import Ban, SceneRecord
+from sr_engine.arrays import Bytes
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import resize
+
+_LOOK_SIDE, _LOOK_FREQUENCIES = 32, 8
+_SAME_LOOK_BITS = 10  # of 64; unrelated photos differ in about 32
+_listing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Bans:
+    """A marker file for each id or place, and a token that changes when markers are added.
+
+    Whoever stores something of a photo looks here afterwards, and `remove` looks for what is stored
+    after it has written its markers. So one of the two always sees the other.
+    """
+
+    folder: IndexFolder
+
+    def token(self) -> bytes | None:
+        return files.read_versioned(self._uri(".token")).data
+
+    def among(self, keys: list[str]) -> set[str]:
+        """Those that are banned. While no ban is added, this takes one small read."""
+        token = self.token()
+        with _listing:
+            listed = _markers(self.folder.at("removed"), self.folder.manifest.name, token)
+        # Lifting a ban does not change the token.
+        return {key for key in keys if key in listed and files.stat(self._uri(key))}
+
+    def add(self, looks: dict[str, int]) -> None:
+        """Ban each id or place, with the look of the photo that it stood for, or 0."""
+
+        def mark(key: str) -> None:
+            look = looks[key] or self.read(key).look
+            ban = Ban(time=time.time_ns(), look=look)
+            files.write(self._uri(key), zlib.compress(ban.SerializeToString()))
+
+        files.concurrently(mark, looks)
+        files.write(self._uri(".token"), uuid.uuid4().bytes)
+
+    def read(self, key: str) -> Ban:
+        """Empty if the marker is missing, damaged or of format 1."""
+        return inflate(Ban, files.read_versioned(self._uri(key)).data) or Ban()
+
+    def lift(self, keys: list[str], *, before: int) -> None:
+        """A ban that is newer than the command which would lift it stays."""
+        for key in self.among(keys):
+            if self.read(key).time < before:
+                files.delete(self._uri(key))
+
+    def store_record(self, record: SceneRecord, place: str) -> None:
+        """Write a record, but leave none if its photo has been removed meanwhile."""
+        self.folder.write_record(record)
+        if self.among([record.id, place]):
+            self.folder.delete_record(record.id)
+
+    def _uri(self, key: str) -> str:
+        return self.folder.at("removed", key)
+
+
+def look_of(rgb: Bytes) -> int:
+    """pHash: whether each of the 8 x 8 lowest frequencies is above their median."""
+    small = resize(luma(rgb), (_LOOK_SIDE, _LOOK_SIDE))
+    lowest = cv2.dct(small)[:_LOOK_FREQUENCIES, :_LOOK_FREQUENCIES]
+    return int.from_bytes(np.packbits(lowest > np.median(lowest)).tobytes())
+
+
+def looks_alike(first: int, second: int) -> bool:
+    return bool(first) and (first ^ second).bit_count() <= _SAME_LOOK_BITS
+
+
+@lru_cache(maxsize=4)
+def _markers(folder: str, index_name: str, token: bytes | None) -> frozenset[str]:
+    return frozenset(files.names(folder))

@@ -1,0 +1,41 @@
+"""Turning an index of format 1 into format 2. Records and bans stay as they are.
+
+The journal is the truth until the manifest says otherwise, so a migration can be killed at any point.
+"""
+
+from beam_jobs.library import format1
+from beam_jobs.library.bans import Bans
+from beam_jobs.library.catalog import Catalog, summarise
+from beam_jobs.library.folder import FORMAT_VERSION, IndexFolder
+from beam_jobs.storage import files
+from schemas.index_pb2 import CatalogPage, Manifest, Sighting
+
+
+def migrated(folder: IndexFolder) -> IndexFolder:
+    """The index in today's format, ready to be written to."""
+    if folder.manifest.format_version < FORMAT_VERSION:
+        pages = format1.fold_journal(folder.uri, format1.journal_names(folder.uri))
+        # If another command got there first, part of the journal may have been missing.
+        if IndexFolder.open(folder.uri).manifest.format_version < FORMAT_VERSION:
+            _store_catalog(folder, pages)
+        folder = folder.with_manifest(Manifest(format_version=FORMAT_VERSION))
+    format1.delete_journal(folder.uri)
+    return folder
+
+
+def _store_catalog(folder: IndexFolder, pages: dict[str, CatalogPage]) -> None:
+    catalog = Catalog(folder)
+    entries = (entry for page in pages.values() for entry in page.files)
+    Bans(folder).add({entry.place: 0 for entry in entries if entry.status == Sighting.REMOVED})
+    version = max((page.version for page in pages.values()), default=0)
+    # A migration that was killed may have left pages that the journal has since emptied.
+    pages = {name: CatalogPage(version=version) for name in catalog.page_names()} | pages
+
+    def store(name: str) -> None:
+        while (old := catalog.read(name)).is_damaged or old.content.version < version:
+            if catalog.write(old, pages[name]):
+                return
+
+    files.concurrently(store, pages)
+    stamp = format1.point_stamp(folder.manifest)
+    catalog.commit({name: summarise(page, stamp) for name, page in pages.items()})

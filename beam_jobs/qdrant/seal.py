@@ -1,0 +1,46 @@
+"""Telling whether a folder is exactly as its owner left it."""
+
+import json
+from collections.abc import Iterable, Set
+from contextlib import suppress
+from pathlib import Path
+
+from beam_jobs.storage import files
+
+
+class Seal:
+    """A file that lists the size and time of all the others. It is absent while they change."""
+
+    def __init__(self, folder: Path, layout: object) -> None:
+        self._folder, self._file, self._layout = folder, folder / "seal.json", repr(layout)
+        self._stats: dict[str, list[int]] = {}
+        self.pages: set[str] = set()
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads(self._file.read_bytes())
+            if stored["layout"] == self._layout:
+                self.pages, self._stats = set(stored["pages"]), stored["files"]
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(self._stats)
+
+    def is_intact(self) -> bool:
+        try:
+            return self.is_closed and self._stats == self._stats_of(self._stats)
+        except OSError:
+            return False
+
+    def open(self) -> None:
+        self._stats = {}
+        self._file.unlink(missing_ok=True)
+
+    def close(self, pages: Set[str]) -> None:
+        paths = (path for path in self._folder.glob("*/**/*") if path.is_file())
+        self._stats = self._stats_of(path.relative_to(self._folder).as_posix() for path in paths)
+        stored = {"layout": self._layout, "pages": sorted(pages), "files": self._stats}
+        with suppress(OSError):  # on a full disk, the folder can still be read until it is closed
+            files.write(str(self._file), json.dumps(stored).encode())
+
+    def _stats_of(self, names: Iterable[str]) -> dict[str, list[int]]:
+        found = {name: (self._folder / name).stat() for name in names}
+        return {name: [stat.st_size, stat.st_mtime_ns] for name, stat in found.items()}
