@@ -12,8 +12,8 @@ import PIL.Image
 from PIL import ImageFilter
 
 from beam_jobs import api
-from beam_jobs.library.folder import IndexFolder
-from beam_jobs.library.update import Update
+from beam_jobs.library.entries import place_of
+from beam_jobs.library.update import Request, Update
 from beam_jobs.storage.photos import photo_file
 from benchmarks.processes import SCENESR, measure
 from schemas.index_pb2 import Sighting
@@ -58,10 +58,10 @@ def _large_photo(paths: list[Path], work: Path) -> None:
         mosaic.paste(
             PIL.Image.open(paths[place % len(paths)]), (place % 10 * 600, place // 10 * 400)
         )
-    update, times = Update(IndexFolder.open_or_create(work / "large-index"), 0), []
+    update, times = Update.begin(Request(str(work / "large-index")), []), []
     for quality in range(88, 94):
         mosaic.save(path := work / f"{quality}.jpg", quality=quality)
-        planned = Sighting(photo=photo_file(path))
+        planned = Sighting(photo=photo_file(path), place=place_of(str(path)))
         ours = _seconds(partial(update.examine, planned))
         times.append((ours, _seconds(PIL.Image.open(path).load)))
     ours, theirs = map(median, zip(*times[1:], strict=True))

@@ -1,103 +1,137 @@
-"""The Qdrant shortlist at 10,000 and 100,000 scenes: recall against exact search, time and size.
+"""A whole query at 2,000 and at 200,000 scenes, and the shortlist's recall against exact search.
 
-The scenes are synthetic. Each blends the descriptors of three real ones, and takes some of the
-visual words of each.
+Each library is a real index, filled up with synthetic records. The embedded store answers.
 """
 
+import os
+import shutil
 import tempfile
 import time
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
+from unittest import mock
 
 import cyclopts
 import numpy as np
 
 from beam_jobs import api
-from beam_jobs.library import collections
+from beam_jobs.library import stores
+from beam_jobs.library.catalog import Catalog
+from beam_jobs.library.collections import SCENES
+from beam_jobs.library.entries import page_of, place_of
 from beam_jobs.library.folder import IndexFolder
+from beam_jobs.library.migration import migrated
 from beam_jobs.library.records import Scene
 from beam_jobs.library.search import Query
-from beam_jobs.qdrant.edge import EdgeStore
-from beam_jobs.qdrant.store import SCENE_KEY, Search
-from beam_jobs.storage import files
-from schemas.index_pb2 import Photo, SceneRecord
+from beam_jobs.library.settling import settle_page
+from beam_jobs.library.update import add_reports
+from beam_jobs.library.upkeep import prepare_cache
+from beam_jobs.qdrant.store import SCENE_KEY, Search, Store
+from beam_jobs.query.results import ResultWriter
+from benchmarks.synthetic import blend
+from schemas.index_pb2 import Sighting
 from sr_engine.compute import limit_library_threads
+from sr_engine.imaging.image import Image
 from sr_engine.metrics import make_test_pair
 
-_BATCH = 500
+_SHORTLIST = 60
 
 
-def main(queries: Path, *, index: Path, sizes: tuple[int, ...] = (10_000, 100_000)) -> None:
-    """`index` holds the real scenes, and `queries` full-size photos that are not among them."""
+def main(
+    queries: Path, *, index: Path, work: Path, sizes: tuple[int, ...] = (2_000, 200_000)
+) -> None:
+    """`index` holds the real scenes, and `queries` full-size photos that are not among them.
+
+    The libraries are kept in `work` for the next run, at about 50 kB a scene.
+    """
     limit_library_threads()
-    folder, rng = IndexFolder.open(index), np.random.default_rng(0)
-    real = [Scene(folder.read_record(scene)) for scene in folder.record_ids()]
-    smalls = (
-        make_test_pair(api.read_image(path).rgb(), 4)[0] for path in sorted(queries.iterdir())
-    )
-    shortlists = [Query(small.rgb()).searches(60, 60) for small in smalls]
-    record_size = api.status(index).record_bytes / len(real)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        closing(EdgeStore(Path(scratch), collections.COLLECTIONS)) as store,
-    ):
-        for size in sizes:
-            while store.count(collections.SCENES) < size:
-                scenes = [_blend(real, rng) for _ in range(_BATCH)]
-                photo = Photo(root="/srv/photos", path="2024/summer/IMG_0001.jpg")
-                store.upsert(
-                    collections.SEGMENTS, [p for s in scenes for p in collections.segment_points(s)]
-                )
-                store.upsert(
-                    collections.SCENES, [collections.scene_point(s, photo) for s in scenes]
-                )
-            store.mark_loaded([])
-            started = time.perf_counter()
-            store.optimise()
-            building = time.perf_counter() - started
-            recalls = [[_recall(store, search) for search in searches] for searches in shortlists]
-            each = (record_size + files.disk_usage(scratch) / size) / 1000
+    built = {size: _library(index, work / str(size), size) for size in sizes}
+    smalls = [make_test_pair(api.read_image(p).rgb(), 4)[0] for p in sorted(queries.iterdir())]
+    times = defaultdict[tuple[str, int], list[tuple[float, float]]](list)
+    with ExitStack() as stack:
+        out = stack.enter_context(tempfile.TemporaryDirectory())
+        libraries = {size: stack.enter_context(api.Library(built[size])) for size in sizes}
+        with_sources = dict.fromkeys(sizes, 0)
+        for small in smalls:
+            for size, library in libraries.items():  # in turns, as the machine's speed drifts
+                writer, data = ResultWriter(library), api.encode(small, "png")
+                restore = partial(writer.store, data, "small.png", api.Settings(), f"{out}/a.png")
+                times["restore", size].append(_seconds(restore))
+                times["neighbors", size].append(_seconds(partial(library.nearest, small.rgb())))
+                with_sources[size] += bool(restore()[0].sources)
+    for size in sizes:
+        times["opening", size] = [_seconds(partial(_open, built[size])) for _ in range(5)]
+        overall, words = _recalls(built[size], smalls)
+        print(
+            f"{size} scenes: recall {overall:.3f} by likeness and {words:.3f} by words; "
+            f"{with_sources[size]} of {len(smalls)} results have sources"
+        )
+    for task in ("restore", "neighbors", "opening"):
+        medians = np.median([times[task, size] for size in sizes], axis=1)
+        for size, (cpu, wall), ratios in zip(sizes, medians, medians / medians[0], strict=True):
             print(
-                f"{size} scenes: shortlist {_milliseconds(store, shortlists):.2f} ms "
-                f"(overall {_milliseconds(store, [s[:1] for s in shortlists]):.2f}, "
-                f"words {_milliseconds(store, [s[1:] for s in shortlists]):.2f}), "
-                f"recall {fmean(r[0] for r in recalls):.3f} and {fmean(r[-1] for r in recalls):.3f}, "
-                f"{each:.0f} kB a photo, {building:.0f} s to optimise",
-                flush=True,
+                f"{task} at {size}: {cpu:.3f} CPU s ({ratios[0]:.2f} times), "
+                f"{wall:.3f} s on the clock ({ratios[1]:.2f} times)"
             )
 
 
-def _blend(real: list[Scene], rng: np.random.Generator) -> Scene:
-    parents, shares = [real[n] for n in rng.integers(len(real), size=3)], rng.dirichlet([1, 1, 1])
-    record = SceneRecord(
-        id=rng.bytes(16).hex(), segments=parents[0].record.segments, labels=b"\0", labels_width=1
-    )
-    for name in parents[0].descriptor:
-        mixed = shares @ [parent.descriptor[name] for parent in parents]
-        record.scene.features[name] = np.rint(mixed).astype(np.uint8).tobytes()
-    indices, values = map(np.concatenate, zip(*(parent.words for parent in parents), strict=True))
-    kept = rng.random(len(indices)) < np.repeat(shares, [len(p.words.indices) for p in parents])
-    indices, first = np.unique(indices[kept], return_index=True)
-    record.word_indices = indices.astype("<u2").tobytes()
-    record.word_weights = values[kept][first].astype("<f2").tobytes()
-    return Scene(record)
+def _library(real: Path, place: Path, size: int) -> Path:
+    if not place.exists():
+        draft = place.with_suffix(".draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.copytree(real, draft, ignore=shutil.ignore_patterns("cache"))
+        with mock.patch.object(os, "fsync"):
+            _fill_up(migrated(IndexFolder.open(draft)), size)
+        draft.rename(place)
+    prepare_cache(place)
+    return place
 
 
-def _recall(store: EdgeStore, search: Search) -> float:
-    answers = store.search(collections.SCENES, [search, replace(search, exact=True)])
+def _fill_up(folder: IndexFolder, size: int) -> None:
+    """A synthetic scene's entry names the file of a real one, so that it counts as being there."""
+    catalog, rng = Catalog(folder), np.random.default_rng(0)
+    entries = (entry for page in catalog.pages() for entry in page.content.files)
+    photos = [entry.photo for entry in entries if entry.status == Sighting.INDEXED]
+    real = [Scene(folder.read_record(photo.id)) for photo in photos]
+    changes = defaultdict[str, list[Sighting]](list)
+    for number in range(size - len(real)):
+        folder.write_record(record := blend(real, rng))
+        entry = Sighting(
+            photo=photos[number % len(photos)], status=Sighting.INDEXED, place=place_of(record.id)
+        )
+        entry.photo.id = record.id
+        changes[page_of(entry)].append(entry)
+    report = add_reports(settle_page(folder, name, found) for name, found in changes.items())
+    catalog.commit(report.head.pages)
+
+
+def _open(index: Path) -> None:
+    api.Library(index).close()
+
+
+def _recalls(index: Path, smalls: list[Image]) -> tuple[float, float]:
+    shortlists = [Query(small.rgb()).searches(_SHORTLIST, _SHORTLIST) for small in smalls]
+    with stores.embedded_store(IndexFolder.open(index)) as store:
+        recalls = [[_recall(store, search) for search in searches] for searches in shortlists]
+    return fmean(each[0] for each in recalls), fmean(each[-1] for each in recalls)
+
+
+def _recall(store: Store, search: Search) -> float:
+    answers = store.search(SCENES, [search, replace(search, exact=True)])
     found, exact = ({hit[SCENE_KEY] for hit in hits} for hits in answers)
     return len(found & exact) / len(exact)
 
 
-def _milliseconds(store: EdgeStore, shortlists: list[list[Search]]) -> float:
-    times = []
-    for searches in shortlists:
-        started = time.perf_counter()
-        store.search(collections.SCENES, searches)
-        times.append(1000 * (time.perf_counter() - started))
-    return median(times)
+def _seconds(work: Callable[[], object]) -> tuple[float, float]:
+    """Of the processor, and on the clock."""
+    cpu, wall = time.process_time(), time.perf_counter()
+    work()
+    return time.process_time() - cpu, time.perf_counter() - wall
 
 
 if __name__ == "__main__":

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 from beam_jobs.cli.terminal import emit
 
 if TYPE_CHECKING:
+    from beam_jobs.library.upkeep import Status
     from schemas.index_pb2 import Sighting
 
 
-def status(*, index: str, json: bool = False) -> None:
-    """Show what an index holds, and the files that it left out.
+def status(*, index: str, json: bool = False) -> int:
+    """Show what an index holds, the files that it left out, and any damage.
 
     Parameters
     ----------
@@ -24,7 +25,12 @@ def status(*, index: str, json: bool = False) -> None:
     if json:
         fields = {name: value for name, value in vars(found).items() if name != "counts"}
         emit(fields | found.counts | {"rejected": [_rejection(s) for s in found.rejected]})
-        return
+    else:
+        _print_status(found)
+    return 1 if found.damaged else 0
+
+
+def _print_status(found: "Status") -> None:
     emit(f"Index {found.name}, format version {found.format_version}")
     emit(f"Qdrant: {found.qdrant or 'embedded'}")
     emit("Files: " + ", ".join(f"{count} {kind}" for kind, count in found.counts.items()))

@@ -15,7 +15,7 @@ from typing import Any
 import apache_beam as beam
 
 from beam_jobs.jobs.launcher import Launcher
-from beam_jobs.jobs.listing import Find, ListPhotos
+from beam_jobs.jobs.listing import Find, list_photos
 from beam_jobs.jobs.shared import shared
 from beam_jobs.library import stores
 from beam_jobs.library.catalog import Catalog
@@ -73,11 +73,11 @@ class UpdateIndex(beam.PTransform):
     def expand(self, sources: beam.PCollection) -> beam.PCollection:
         request, launcher = replace(self._request, time=time.time_ns()), self._launcher
         begun = (
-            sources
-            | "Gather sources" >> beam.combiners.ToList()
-            | "Begin" >> beam.FlatMap(_begin, request, launcher)
+            sources.pipeline
+            | "Once" >> beam.Impulse()
+            | "Begin" >> beam.FlatMap(_begin, beam.pvalue.AsList(sources), request, launcher)
         )
-        photos, finds = begun | "Sources" >> beam.FlatMap(_first_steps) | ListPhotos(launcher)
+        photos, finds = list_photos(begun | "Sources" >> beam.FlatMap(_first_steps), launcher)
         finds = beam.pvalue.AsList(finds)
         # Every later step takes the run from here, so none starts unless every source gave photos.
         checked = begun | "Check sources" >> beam.FlatMap(_check_sources, finds, launcher)
@@ -114,13 +114,13 @@ class UpdateIndex(beam.PTransform):
             | "By page" >> beam.CoGroupByKey()
             | "Settle" >> beam.ParDo(_Settle(launcher), run)
         )
-        unchanged = compared[_UNCHANGED] | "Count unchanged" >> beam.CombineGlobally(sum)
+        # There is one report for each page and one count for each lane, however many the photos.
         return checked | "Commit" >> beam.FlatMap(
-            _commit, beam.pvalue.AsIter(reports), beam.pvalue.AsSingleton(unchanged), launcher
+            _commit, beam.pvalue.AsIter(reports), beam.pvalue.AsIter(compared[_UNCHANGED]), launcher
         )
 
 
-def _begin(sources: list[str], request: Request, launcher: Launcher) -> Iterator[Update]:
+def _begin(_: bytes, sources: list[str], request: Request, launcher: Launcher) -> Iterator[Update]:
     return launcher.attempt(lambda: [Update.begin(request, sources)])
 
 
@@ -130,7 +130,7 @@ def _first_steps(update: Update) -> list[Step]:
 
 def _check_sources(update: Update, finds: list[Find], launcher: Launcher) -> Iterator[Update]:
     def check() -> Iterator[Update]:
-        if empty := {source.uri for source in update.sources} - {find.source for find in finds}:
+        if empty := {source.uri for source in update.sources} - {source for source, _ in finds}:
             raise NoPhotosError(min(empty))
         yield update
 
@@ -151,7 +151,7 @@ def _entries(name: str, run: list[Update], launcher: Launcher) -> Iterator[tuple
 
 
 def _crawl_pages(_: Update, finds: list[Find], launcher: Launcher) -> Iterator[tuple[str, str]]:
-    for crawl in {find.crawl for find in finds if find.crawl}:
+    for crawl in {crawl for _, crawl in finds if crawl}:
         yield from ((crawl, name) for name in launcher.attempt(manifest.page_names, crawl))
 
 
@@ -173,7 +173,8 @@ def _compare(lane: tuple[str, Groups], run: list[Update], launcher: Launcher) ->
     ):
         launcher.expect(sum(not change.status for change in changes))
         yield from changes
-        yield beam.TaggedOutput(_UNCHANGED, unchanged)
+        if unchanged:
+            yield beam.TaggedOutput(_UNCHANGED, unchanged)
 
 
 class _Describe(beam.DoFn):
@@ -237,6 +238,9 @@ class _Settle(beam.DoFn):
     def finish_bundle(self) -> None:
         self._resources.close()
 
+    def teardown(self) -> None:
+        self._resources.close()
+
     def _settle(self, name: str, changes: Iterable[Sighting], update: Update) -> IndexReport:
         if update.request.server and not self._server:
             opened = stores.client_store(update.folder, update.request.server)
@@ -245,9 +249,9 @@ class _Settle(beam.DoFn):
 
 
 def _commit(
-    update: Update, reports: Iterable[IndexReport], unchanged: int, launcher: Launcher
+    update: Update, reports: Iterable[IndexReport], unchanged: Iterable[int], launcher: Launcher
 ) -> Iterator[IndexReport]:
-    counted = IndexReport(summary=IndexSummary(unchanged=unchanged))
+    counted = IndexReport(summary=IndexSummary(unchanged=sum(unchanged)))
     return launcher.attempt(lambda: [update.commit([counted, *reports])])
 
 

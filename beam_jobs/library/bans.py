@@ -4,6 +4,7 @@ import threading
 import time
 import uuid
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -24,7 +25,7 @@ _listing = threading.Lock()
 
 @dataclass(frozen=True)
 class Bans:
-    """A marker file for each id or place, and a token that changes when markers are added.
+    """A marker file for each id or place, and a token that changes with each `remove`.
 
     Whoever stores something of a photo looks here afterwards, and `remove` looks for what is stored
     after it has written its markers. So one of the two always sees the other.
@@ -35,24 +36,26 @@ class Bans:
     def token(self) -> bytes | None:
         return files.read_versioned(self._uri(".token")).data
 
-    def among(self, keys: list[str]) -> set[str]:
-        """Those that are banned. While no ban is added, this takes one small read."""
+    def has(self, key: str) -> bool:
+        return files.stat(self._uri(key)) is not None
+
+    def among(self, keys: Iterable[str]) -> set[str]:
+        """`has` for many keys. While the token stays the same, this takes one small read."""
         token = self.token()
         with _listing:
             listed = _markers(self.folder.at("removed"), self.folder.manifest.name, token)
         # Lifting a ban does not change the token.
-        return {key for key in keys if key in listed and files.stat(self._uri(key))}
+        return {key for key in keys if key in listed and self.has(key)}
 
     def add(self, looks: dict[str, int]) -> None:
-        """Ban each id or place, with the look of the photo that it stood for, or 0."""
-
-        def mark(key: str) -> None:
-            look = looks[key] or self.read(key).look
-            ban = Ban(time=time.time_ns(), look=look)
-            files.write(self._uri(key), zlib.compress(ban.SerializeToString()))
-
-        files.concurrently(mark, looks)
+        """Ban each id or place, and have running commands look again at what they have stored."""
+        files.concurrently(lambda key: self.mark(key, looks[key]), looks)
         files.write(self._uri(".token"), uuid.uuid4().bytes)
+
+    def mark(self, key: str, look: int) -> None:
+        """Ban what the index does not hold, with the look of the photo that it stands for, or 0."""
+        ban = Ban(time=time.time_ns(), look=look or self.read(key).look)
+        files.write(self._uri(key), zlib.compress(ban.SerializeToString()))
 
     def read(self, key: str) -> Ban:
         """Empty if the marker is missing, damaged or of format 1."""
@@ -60,14 +63,14 @@ class Bans:
 
     def lift(self, keys: list[str], *, before: int) -> None:
         """A ban that is newer than the command which would lift it stays."""
-        for key in self.among(keys):
+        for key in filter(self.has, keys):
             if self.read(key).time < before:
                 files.delete(self._uri(key))
 
     def store_record(self, record: SceneRecord, place: str) -> None:
         """Write a record, but leave none if its photo has been removed meanwhile."""
         self.folder.write_record(record)
-        if self.among([record.id, place]):
+        if self.has(record.id) or self.has(place):
             self.folder.delete_record(record.id)
 
     def _uri(self, key: str) -> str:

@@ -6,18 +6,22 @@ A page is replaced whole, by compare and swap, so commands need no lock and ther
 import threading
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from beam_jobs.library import format1
 from beam_jobs.library.entries import is_page_name, place_of, scenes_of
 from beam_jobs.library.folder import FORMAT_VERSION, DamagedIndexError, IndexFolder, inflate
 from beam_jobs.storage import files
+from beam_jobs.storage.backend import Stat
 from beam_jobs.storage.photos import is_untouched, uri_of
 from schemas.index_pb2 import CatalogPage, Head, PageSummary, Sighting
 
 _PAGES_AT_ONCE = 16
+
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,11 @@ class Catalog:
         return sorted({*stored, *self.folder.record_pages(), *(self.stored_head() or Head()).pages})
 
     def pages(self) -> Iterator[Page]:
-        names = self.page_names()
-        for start in range(0, len(names), _PAGES_AT_ONCE):
-            yield from files.concurrently(self.read, names[start : start + _PAGES_AT_ONCE])
+        return self._for_each_page(self.read)
+
+    def pages_and_records(self) -> Iterator[tuple[Page, dict[str, Stat]]]:
+        """Each page, and the records that are stored under its name, used or not."""
+        return self._for_each_page(lambda name: (self.read(name), self.folder.record_stats(name)))
 
     def read(self, name: str) -> Page:
         data, tag = files.read_versioned(self.folder.at("catalog", name))
@@ -84,6 +90,11 @@ class Catalog:
     def write(self, old: Page, content: CatalogPage) -> bool:
         data = zlib.compress(content.SerializeToString())
         return files.write_if_unchanged(self.folder.at("catalog", old.name), data, old.tag)
+
+    def _for_each_page(self, read: Callable[[str], Answer]) -> Iterator[Answer]:
+        names = self.page_names()
+        for start in range(0, len(names), _PAGES_AT_ONCE):
+            yield from files.concurrently(read, names[start : start + _PAGES_AT_ONCE])
 
     def _recover(self, name: str) -> Iterator[Sighting]:
         for scene in sorted(self.folder.record_stats(name)):

@@ -68,6 +68,11 @@ class IndexFolder:
     def at(self, *parts: str) -> str:
         return files.join(self.uri, *parts)
 
+    def clear_drafts(self) -> None:
+        """Delete what killed commands left half-written, but for records, which go by page."""
+        for part in ("", "catalog", "copies", "removed"):
+            files.clear_drafts(self.at(part))
+
     def note_copy(self, location: str) -> None:
         """Remember a store that holds this index's photos, so that `remove` can reach it."""
         copy = Copy(location=location, filled_from=self.uri)

@@ -35,19 +35,16 @@ def marks_of(head: Head) -> dict[str, str]:
 
 def catch_up(store: Store, catalog: Catalog, head: Head, *, also: Collection[str] = ()) -> None:
     """Load the pages that have changed since the store noted them, and any that `also` names."""
-    marks, loaded = marks_of(head), store.loaded_pages()
-    # A mark that the head lacks is outdated, or is of a page from after a restored backup.
-    due = {page_name(mark) for mark in loaded ^ set(marks.values())} | set(also)
-    if not due:
-        return
-    done = {mark for name, mark in marks.items() if name not in due}
-    try:
-        for name in sorted(filter(is_page_name, due)):
-            _load_latest(store, catalog, name)
-            done |= {marks[name]} if name in marks else set()
-    finally:
-        store.set_loaded(done)
-    store.optimise()
+    _load_due(store, catalog, marks_of(head), also)
+
+
+def catch_up_on_files(store: Store, catalog: Catalog, head: Head, also: Collection[str]) -> None:
+    """Like `catch_up`, but a page is not due for its features alone, so that `remove` stays quick."""
+    marks = marks_of(head)
+    for mark in store.loaded_pages():
+        if _without_stamp(mark) == _without_stamp(marks.get(page_name(mark), "")):
+            marks[page_name(mark)] = mark
+    _load_due(store, catalog, marks, also)
 
 
 def load_page(store: Store, folder: IndexFolder, page: Page) -> None:
@@ -94,14 +91,33 @@ def is_foreign(store: Store, catalog: Catalog) -> bool:
     return any(map(is_ahead, store.loaded_pages()))
 
 
-def _load_latest(store: Store, catalog: Catalog, name: str) -> None:
+def _load_due(store: Store, catalog: Catalog, marks: dict[str, str], also: Collection[str]) -> None:
+    # A mark that the head lacks is outdated, or is of a page from after a restored backup.
+    due = {page_name(mark) for mark in store.loaded_pages() ^ set(marks.values())} | set(also)
+    if not due:
+        return
+    done = {mark for name, mark in marks.items() if name not in due}
+    try:
+        for name in sorted(filter(is_page_name, due)):
+            if not _load_latest(store, catalog, name).is_damaged and name in marks:
+                done.add(marks[name])
+    finally:
+        store.set_loaded(done)
+    store.optimise()
+
+
+def _load_latest(store: Store, catalog: Catalog, name: str) -> Page:
     """Another command may change the page, and load it, while this one loads the older version."""
     page = catalog.read(name)
     while True:
         load_page(store, catalog.folder, page)
         if not store.is_public or (latest := catalog.read(name)).tag == page.tag:
-            return
+            return page
         page = latest
+
+
+def _without_stamp(mark: str) -> str:
+    return mark.rpartition("-")[0]
 
 
 def _is_outdated(payload: Payload) -> bool:

@@ -23,7 +23,7 @@ class Mended(NamedTuple):
 def sound_record(folder: IndexFolder, photos: Sequence[Photo]) -> Mended:
     """The record of the scene that these files hold. Nothing is written.
 
-    Raises `DamagedIndexError` if neither the record nor any of the files can be read.
+    Raises `DamagedIndexError` if it can be had neither from the index nor from the files.
     """
     try:
         stored = folder.read_record(photos[0].id)
@@ -33,7 +33,11 @@ def sound_record(folder: IndexFolder, photos: Sequence[Photo]) -> Mended:
         raise DamagedIndexError(f"{error}, and the photo cannot be read") from None
     if features.needs_photo(stored) and (record := _describe_any(photos)):
         return Mended(record, is_changed=True)
-    return Mended(stored, features.fill_in(stored))
+    try:
+        with one_photo():
+            return Mended(stored, features.fill_in(stored))
+    except ImageError as error:
+        raise DamagedIndexError(f"its record cannot be brought up to date: {error}") from None
 
 
 def decode_for_index(data: bytes) -> Image:

@@ -77,7 +77,7 @@ class Reader:
             if any(page.version and page.features != stamp for page in pages):
                 return ["the server may lack this release's features; run `scenesr index`"]
         elif not self._store.loaded_pages() >= set(marks_of(self._head).values()):
-            return ["the latest photos may not be found; the cache's disk may be full"]
+            return ["photos may be missed, as the catalog is damaged or the cache's disk is full"]
         return []
 
     def scene(self, scene: str) -> Scene | None:
@@ -89,7 +89,7 @@ class Reader:
         if not (photos := _files_on(self._catalog.read(page_name(scene)), scene)):
             return None
         bans, place = Bans(self._folder), place_of(uri_of(photos[0]))
-        if bans.among([scene, place]):
+        if bans.has(scene) or bans.has(place):
             return None
         record = sound_record(self._folder, photos).record
         if self._folder.manifest.format_version == FORMAT_VERSION:

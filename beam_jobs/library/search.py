@@ -116,7 +116,9 @@ class Library:
                 Search(name, v, _SEGMENT_SHORTLIST, list(places)) for name, v in descriptor.items()
             ]
             hits = (hit for hits in store.search(SEGMENTS, searches) for hit in hits)
-            shortlist = sorted({(places[hit[SCENE_KEY]], hit["segment"]) for hit in hits})
+            found = {(places[hit[SCENE_KEY]], hit["segment"]) for hit in hits}
+            # A record that was made again may have fewer segments than the store still holds.
+            shortlist = sorted((p, n) for p, n in found if n < len(scenes[p].segments.descriptors))
             theirs = [scenes[place].segments.descriptors[segment] for place, segment in shortlist]
             order = np.argsort(distance.segment_distances(descriptor, theirs), kind="stable")
             for place, segment in (shortlist[rank] for rank in order[:TOP_SEGMENTS]):

@@ -90,11 +90,12 @@ class _Settlement:
             else:
                 doubtful.append(photos)
         self._lost = {}
-        for photos, note in zip(doubtful, files.concurrently(self._mend, doubtful), strict=True):
+        notes = files.concurrently(lambda photos: self._mend(photos, stored), doubtful)
+        for photos, note in zip(doubtful, notes, strict=True):
             if note:
                 content.records[photos[0].id].CopyFrom(note)
 
-    def _mend(self, photos: list[Photo]) -> RecordNote | None:
+    def _mend(self, photos: list[Photo], stored: dict[str, Stat]) -> RecordNote | None:
         photo = photos[0]
         try:
             record, is_changed, was_damaged = sound_record(self._folder, photos)
@@ -103,11 +104,12 @@ class _Settlement:
                 photo=photo, status=Sighting.UNREADABLE, reason=str(error)
             )
             return None
+        found = stored.get(photo.id)
         if is_changed:
             self._bans.store_record(record, place_of(uri_of(photo)))
+            found = files.stat(self._folder.record_uri(photo.id))
         if was_damaged:
             self._mended.add(photo.id)
-        found = files.stat(self._folder.record_uri(photo.id))
         stamp = "" if features.needs_photo(record) else features.stamp()
         return found and RecordNote(size=found.size, modified=found.modified, features=stamp)
 
@@ -117,7 +119,7 @@ class _Settlement:
             with suppress(DamagedIndexError):
                 origin = self._folder.read_record(scene).origin
                 is_there = bool(origin.path) and is_untouched(origin)
-                return is_there and not self._bans.among([scene, place_of(uri_of(origin))])
+                return is_there and not any(map(self._bans.has, [scene, place_of(uri_of(origin))]))
         return False
 
     def _report(self, first: Page, page: CatalogPage, changes: list[Sighting]) -> IndexReport:

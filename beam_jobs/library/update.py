@@ -66,12 +66,10 @@ class Update:
         """Create or migrate the index, and fail before any photo is read if its server is down."""
         found = [Source.of(uri) for uri in sorted(set(sources))]
         folder = migrated(IndexFolder.open_or_create(request.index))
-        for part in ("", "catalog", "copies", "removed"):
-            files.clear_drafts(folder.at(part))
+        folder.clear_drafts()
         Catalog(folder).commit({})  # writes the head, if it is missing or damaged
         if server := request.server or folder.manifest.qdrant:
-            with stores.client_store(folder, server, create=True):
-                pass
+            stores.prepare_server(folder, server)
         return cls(replace(request, server=server), folder, found)
 
     def compare(
@@ -168,16 +166,16 @@ class Update:
         bans, scene, place = Bans(self.folder), sighting.photo.id, sighting.place
         if self.request.bring_back:
             bans.lift([scene, place], before=self.request.time)
-        banned = bans.among([scene, place])
+        banned = set(filter(bans.has, [scene, place]))
         if scene in banned:
             if place not in banned:
-                bans.add({place: bans.read(scene).look})
+                bans.mark(place, bans.read(scene).look)
             raise _RejectedError(Sighting.REMOVED, _REMOVED)
         if banned:
             with suppress(ImageError):
                 look = look_of(decode_for_index(data).rgb())
                 if looks_alike(bans.read(place).look, look) and not self._is_in_library(scene):
-                    bans.add({scene: look})
+                    bans.mark(scene, look)
             raise _RejectedError(Sighting.REMOVED, _REPLACES_REMOVED)
 
     def _is_in_library(self, scene: str) -> bool:

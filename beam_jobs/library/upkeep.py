@@ -39,10 +39,9 @@ def status(index: files.Location) -> Status:
     catalog, counts, rejected = open_catalog(folder), Counter[str](), list[Sighting]()
     damaged = folder.copies()[1] + ([] if catalog.stored_head() is not None else ["head"])
     size = sum(found.size for found in files.stats(folder.at("catalog")).values())
-    for page in catalog.pages():
+    for page, records in catalog.pages_and_records():
         counts.update(kinds_of(page.content.files).values())
         rejected += (entry for entry in page.content.files if entry.reason)
-        records = folder.record_stats(page.name)
         size += sum(found.size for found in records.values())
         damaged += _damaged_files(folder, page, records)
     return Status(
@@ -64,7 +63,7 @@ def load(index: files.Location, qdrant: files.Location) -> int:
         server_url(str(qdrant)) if files.is_remote(str(qdrant)) else files.require_folder(qdrant)
     )
     catalog = Catalog(migrated(folder))
-    with stores.client_store(catalog.folder, location, create=True) as store:
+    with stores.store_to_fill(catalog.folder, location) as store:
         catch_up(store, catalog, catalog.head(), also=catalog.page_names())
         return store.count(SCENES)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from qdrant_client import QdrantClient, models
+from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException
 
 from beam_jobs.qdrant.store import (
@@ -150,12 +151,17 @@ class ClientStore:
         self._client.close()
 
     def _add_vectors(self, collection: Collection) -> None:
-        """Make room for the features that are newer than the collection."""
+        """Make room for the features that are newer than the collection, or have a new length."""
         with self._using(collection) as name:
             params = self._client.get_collection(name).config.params
-            for vector in collection.vectors.keys() - dict(params.vectors or {}).keys():
+            held = params.vectors if isinstance(params.vectors, dict) else {}
+            for vector, size in collection.vectors.items():
+                if vector in held:
+                    if held[vector].size == size:
+                        continue
+                    self._client.delete_vector_name(name, vector)
                 dense = models.DenseVectorConfig(
-                    size=collection.vectors[vector],
+                    size=size,
                     distance=models.Distance.EUCLID,
                     datatype=models.VectorStorageDatatype.UINT8,
                 )
@@ -171,7 +177,7 @@ class ClientStore:
         try:
             with self._turn:
                 yield f"{self._prefix}-{collection.name}"
-        except ApiException as error:
+        except (ApiException, ResourceExhaustedResponse) as error:
             reason = " ".join(str(error).split())
             raise QdrantUnavailableError(f"Qdrant at {self._location}: {reason}") from error
 

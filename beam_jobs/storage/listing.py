@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 from beam_jobs.storage import files
@@ -43,8 +44,17 @@ class Source:
         if self.root is None or uri == self.uri:
             return uri == self.uri
         folder = files.join(self.root, "")
-        pattern = [part for part in self.uri[len(self.root) :].split("/") if part]
-        return uri.startswith(folder) and _matches(uri[len(folder) :].split("/"), pattern)
+        return uri.startswith(folder) and _matches(uri[len(folder) :].split("/"), self.pattern)
+
+    @property
+    def pattern(self) -> list[str]:
+        """The parts of a glob below its root. A file or a folder has none."""
+        return [part for part in self.uri[len(self.root or self.uri) :].split("/") if part]
+
+    def may_reach_into(self, folder: str) -> bool:
+        """Whether a folder below the root, given with its last slash, is worth listing."""
+        fixed = takewhile(lambda part: part != "**", self.pattern)
+        return all(map(fnmatchcase, folder.split("/")[:-1], fixed))
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,18 @@ def take_step(step: Step) -> Iterator[Photo | Step]:
             yield photo_at(root, step.folder or "./", Stat(0, 0))
 
 
+def follow_to_fork(step: Step) -> Iterator[Photo | Step]:
+    """Like `take_step`, but it goes on while only one step follows, since that cannot be shared."""
+    steps = [step]
+    while len(steps) == 1:
+        for found in take_step(steps.pop()):
+            if isinstance(found, Photo):
+                yield found
+            else:
+                steps.append(found)
+    yield from steps
+
+
 def finish_step(step: Step) -> Iterator[Photo]:
     """All the photos below a step, a folder's own before those of its subfolders."""
     for found in take_step(step):
@@ -98,7 +120,8 @@ def _list_folder(step: Step, root: str) -> Iterator[Photo | Step]:
     unexamined, subfolders = [], []
     for name, found in files.children(here):
         if name.endswith("/"):
-            subfolders.append(name)
+            if step.source.may_reach_into(step.folder + name):
+                subfolders.append(name)
         elif name.lower().endswith(EXTENSIONS) and step.source.covers(files.join(here, name)):
             if found:
                 yield photo_at(root, step.folder + name, found)
