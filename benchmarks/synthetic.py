@@ -25,7 +25,7 @@ def collage(seed: int, size: tuple[int, int] = (256, 192)) -> PIL.Image.Image:
     width, height = size[0] // 2, size[1] // 2
     for corner in ((0, 0), (width, 0), (0, height), (width, height)):
         original = _original(rng.choice(_ORIGINALS))
-        left, top = rng.integers((original.width - width, original.height - height))
+        left, top = rng.integers((original.width - width, original.height - height)).tolist()
         made.paste(original.crop((left, top, left + width, top + height)), corner)
     return made
 

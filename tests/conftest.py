@@ -1,3 +1,4 @@
+import gc
 import shutil
 from pathlib import Path
 
@@ -7,11 +8,14 @@ from playwright.sync_api import sync_playwright
 
 from beam_jobs import api
 from beam_jobs.cli.app import run
+from benchmarks.qdrant import qdrant_stand_in
+from tests.indexes import index_plainly
 from tests.photos import BUNDLED, LIBRARY, photo, save, shrink
 from tests.programs import require
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
+gc.set_threshold(100_000)  # as the command does; building a pipeline makes many small objects
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +34,19 @@ def folder(tmp_path):
     for name in ("astronaut.png", "coffee.png", "rocket.jpg"):
         shutil.copy(BUNDLED / name, folder)
     return folder
+
+
+@pytest.fixture
+def index(folder, tmp_path):
+    """An index of `folder`."""
+    index_plainly(folder, tmp_path / "index")
+    return tmp_path / "index"
+
+
+@pytest.fixture
+def server():
+    with qdrant_stand_in() as stand_in:
+        yield stand_in
 
 
 @pytest.fixture

@@ -74,6 +74,9 @@ class _Settlement:
     def _enforce_bans(self, content: CatalogPage) -> None:
         entries = [entry for entry in content.files if entry.status != Sighting.REMOVED]
         banned = self._bans.among([key for e in entries for key in (e.photo.id, e.place)])
+        for entry in entries:  # a copy that `remove` did not see, since a run was still reading it
+            if entry.photo.id in banned and entry.place not in banned:
+                self._bans.mark(entry.place, self._bans.read(entry.photo.id).look)
         for entry in content.files:
             if entry.status == Sighting.REMOVED or banned & {entry.photo.id, entry.place}:
                 scrub(entry)

@@ -90,8 +90,9 @@ class ClientStore:
 
     def upsert(self, collection: Collection, points: Sequence[Point]) -> None:
         for start in range(0, len(points), _POINTS_A_REQUEST):
+            # Pydantic's check of every element would take far longer than sending them.
             converted = [
-                models.PointStruct(
+                models.PointStruct.model_construct(
                     id=str(uuid.UUID(point.id)),
                     vector={name: _vector(vector) for name, vector in point.vectors.items()},
                     payload=point.payload,

@@ -7,6 +7,7 @@ import pytest
 from qdrant_client import QdrantClient
 
 from beam_jobs import api
+from beam_jobs.library.features import describe
 from beam_jobs.library.records import Scene
 from beam_jobs.qdrant import client
 from sr_engine.features.scene import SceneView
@@ -73,7 +74,7 @@ def test_random_scenes_depend_on_the_seed_alone(shared_index):
 def test_a_record_keeps_the_size_of_a_photo_that_was_decoded_small():
     image = decode((BUNDLED / "hubble_deep_field.jpg").read_bytes(), long_side=200)
     assert image.size == (218, 250)
-    assert Scene.describe("ab" * 16, image).size == (872, 1000)
+    assert Scene(describe("ab" * 16, image)).size == (872, 1000)
 
 
 @pytest.mark.parametrize("name", ["coffee.png", "rocket.jpg", "brick.png"])

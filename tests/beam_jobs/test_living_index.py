@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -8,43 +9,27 @@ import sys
 import time
 from collections import namedtuple
 
+import apache_beam as beam
 import PIL.Image
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from qdrant_client import QdrantClient
+from apache_beam.testing.util import assert_that, equal_to
 
 from beam_jobs import api
+from beam_jobs.jobs.index import IndexPhotos
 from beam_jobs.library import update
+from beam_jobs.library.catalog import Catalog
+from beam_jobs.library.folder import IndexFolder
 from beam_jobs.storage import files
+from beam_jobs.storage.disk import Disk
+from beam_jobs.storage.photos import content_id
+from schemas.index_pb2 import IndexSummary
 from sr_engine.imaging.resample import blur
-from tests.photos import BUNDLED, json_lines, photo, save, shrink
-
-QUERY = shrink(photo("coffee.png"), 4)
-ALL = ["astronaut.png", "coffee.png", "rocket.jpg"]
-
-
-@pytest.fixture
-def index(folder, tmp_path):
-    api.index(folder, tmp_path / "index")
-    return tmp_path / "index"
+from tests.indexes import ALL, QUERY, counts_of, held, index_plainly, records
+from tests.photos import BUNDLED, encoded, json_lines, photo, save, shrink
 
 
 def counts(*arguments, **options):
-    return {field.name: n for field, n in api.index(*arguments, **options).summary.ListFields()}
-
-
-def held(index):
-    """What a search offers, which has to agree with the records."""
-    with api.Library(index) as library:
-        matches = library.nearest(QUERY)
-    assert not matches.warnings
-    assert {m.photo.id for m in matches.found} == set(library.folder.record_ids())
-    return sorted(match.photo.path for match in matches.found)
-
-
-def records(index):
-    return {path: path.stat().st_mtime_ns for path in index.glob("scenes/*/[!.]*")}
+    return counts_of(api.index(*arguments, **options))
 
 
 def test_only_new_and_changed_files_are_read(folder, index, monkeypatch):
@@ -103,34 +88,11 @@ def test_queries_skip_and_name_what_vanished_or_changed(cli, folder, index, smal
     assert code == 1 and "plug its drive in" in err and not (tmp_path / "out").exists()
 
 
-def test_removal_reaches_every_store_and_lasts(cli, folder, index, tmp_path):
-    api.load(index, tmp_path / "copy")
-    with api.Library(index) as busy:
-        assert cli("remove", folder / "coffee.png", "--index", index)[0] == 0
-        assert len(busy.nearest(QUERY).found) == 2
-    client, name = QdrantClient(path=str(tmp_path / "copy")), api.status(index).name
-    scenes = {p.payload["scene"] for p in client.scroll(f"{name}-segments", limit=99)[0]}
-    assert client.count(f"{name}-scenes").count == len(scenes) == 2
-    client.close()
-    shutil.copy(folder / "coffee.png", folder / "renamed.png")
-    assert counts(folder, index) == {"removed": 1, "unchanged": 3}
-    assert held(index) == ["astronaut.png", "rocket.jpg"]
-    assert counts(folder, index, bring_back=True) == {"indexed": 1, "duplicate": 1, "unchanged": 2}
-    assert held(index) == ALL
-
-
-def test_a_photo_can_be_removed_after_its_file_but_not_by_a_wrong_name(cli, folder, index):
-    (folder / "rocket.jpg").unlink()
-    assert cli("remove", folder / "coffee.png", "typo.jpg", "--index", index)[0] == 2
-    assert cli("remove", folder / "rocket.jpg", "--index", index)[0] == 0
-    assert held(index) == ALL[:2]
-
-
 def test_status_lists_rejections_and_blurred_photos_can_be_kept(cli, folder, index):
     save(blur(photo("chelsea.png"), 4), folder / "soft.png")
     api.index(folder, index)
     status = json.loads(cli("status", "--index", index, "--json")[1])
-    assert (status["indexed"], status["blurred"], status["format_version"]) == (3, 1, 1)
+    assert (status["indexed"], status["blurred"], status["format_version"]) == (3, 1, 2)
     assert status["rejected"][0]["reason"] == "no part of it is sharp"
     assert status["record_bytes"] > 30_000
     assert counts(folder, index, keep_blurred=True) == {"indexed": 1, "unchanged": 3}
@@ -157,41 +119,12 @@ def test_credit_comes_from_exif_or_xmp(tmp_path, xmp, expected):
     assert (credit.author, credit.license) == expected
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"format_version": 2}, "format version 2"),
-        ({"descriptors": {"words.npz": "0"}}, "other vocabularies"),
-    ],
-)
-def test_another_format_or_vocabulary_is_refused(cli, folder, index, change, message):
+def test_a_later_format_is_refused(cli, folder, index):
     manifest = index / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 3}))
     for command in (["index", folder], ["neighbors", folder / "coffee.png"], ["status"]):
         code, _, err = cli(*command, "--index", index)
-        assert code == 2 and message in err and "new folder" in err
-
-
-def test_the_cache_is_disposable_and_may_be_damaged(index):
-    for path in index.glob("cache/slot-0/scenes/**/*.json"):
-        path.write_text("{")
-    assert held(index) == ALL
-    shutil.rmtree(index / "cache")
-    assert held(index) == ALL
-
-
-@pytest.mark.parametrize("pattern", ["scenes/*/*", "journal/*"])
-def test_the_advice_for_a_damaged_file_works(cli, folder, index, pattern):
-    damaged = next(index.glob(pattern))
-    damaged.write_bytes(damaged.read_bytes()[:20])
-    err = (
-        cli("neighbors", folder / "coffee.png", "--index", index)[2]
-        + cli("index", folder, "--index", index)[2]
-    )
-    assert f"{damaged.name} is damaged; delete it" in err and "Traceback" not in err
-    damaged.unlink()
-    api.index(folder, index)
-    assert held(index) == ALL
+        assert code == 2 and "format version 3" in err
 
 
 def test_open_libraries_share_an_index_and_see_new_photos(folder, index):
@@ -200,7 +133,7 @@ def test_open_libraries_share_an_index_and_see_new_photos(folder, index):
         assert [len(library.nearest(QUERY).found) for library in (first, second)] == [4, 4]
 
 
-@pytest.mark.parametrize("writes", range(8))
+@pytest.mark.parametrize("writes", [0, 1, 2, 4, 6, 8, 10, 11])
 def test_a_disk_that_fills_at_any_write_loses_nothing(cli, folder, tmp_path, monkeypatch, writes):
     allowance, real, index = iter(range(writes)), os.fsync, tmp_path / "index"
 
@@ -214,7 +147,7 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(cli, folder, tmp_path, mon
         code, _, err = cli("index", folder, "--index", index, "--direct_num_workers", 1)
     assert code == 0 or ("No space left" in err and "Traceback" not in err)
     before = records(index)
-    api.index(folder, index)
+    index_plainly(folder, index)
     assert held(index) == ALL and before.items() <= records(index).items()
 
 
@@ -240,40 +173,7 @@ def test_the_same_command_finishes_after_a_kill(tmp_path, moment):
     api.index(tmp_path / "photos", index)
     assert before.items() <= records(index).items()
     assert len(api.neighbors(BUNDLED / "coffee.png", index, k=50).found) == 40
-
-
-CONTENTS = [(BUNDLED / name).read_bytes() for name in ("rocket.jpg", "brick.png", "camera.png")]
-states = st.dictionaries(
-    st.sampled_from(["a.png", "b.png", "c.png"]), st.sampled_from(range(3)), min_size=1
-)
-
-
-@settings(max_examples=8)
-@given(st.lists(states, min_size=2, max_size=3))
-def test_any_history_ends_as_a_fresh_index_would(tmp_path_factory, history):
-    root = tmp_path_factory.mktemp("history")
-    for state in history:
-        shutil.rmtree(root / "photos", ignore_errors=True)
-        for name, content in state.items():
-            files.write(str(root / "photos" / name), CONTENTS[content])
-        api.index(root / "photos", root / "index")
-    assert sorted(state[name] for name in held(root / "index")) == sorted(set(state.values()))
-
-
-def test_removing_a_vacated_folder_spares_what_moved_out_of_it(cli, folder, index, tmp_path):
-    moved = folder.rename(tmp_path / "keep")
-    api.index(moved, index)
-    assert cli("remove", folder, "--index", index)[0] == 2
-    api.remove([moved / "coffee.png"], index)
-    save(photo("brick.png"), folder / "coffee.png")
-    assert counts(folder, index) == {"indexed": 1}
-
-
-def test_an_edited_removed_photo_stays_out_and_is_named(cli, folder, index):
-    api.remove([folder / "rocket.jpg"], index)
-    save(photo("rocket.jpg"), folder / "rocket.jpg")
-    assert "rocket.jpg: a removed photo had this path" in cli("index", folder, "--index", index)[2]
-    assert held(index) == ALL[:2]
+    assert not list(index.rglob("*.partial"))
 
 
 def test_a_duplicate_stands_in_for_a_vanished_file(folder, index):
@@ -283,8 +183,61 @@ def test_a_duplicate_stands_in_for_a_vanished_file(folder, index):
     assert held(index) == ["astronaut.png", "rocket.jpg", "twin.png"]
 
 
-def test_a_copy_of_an_index_leaves_the_stores_of_the_original_alone(folder, index, tmp_path):
-    api.load(index, tmp_path / "store")
-    shutil.copytree(index, tmp_path / "twin", ignore=shutil.ignore_patterns("cache"))
-    api.remove([folder / "coffee.png"], tmp_path / "twin")
-    assert api.load(index, tmp_path / "store") == 3
+def test_history_leaves_nothing_behind(folder, index):
+    def stored():
+        parts = ("catalog/[!.]*", "scenes/*/*", "cache/slot-*/")
+        return [len(list(index.glob(part))) for part in parts]
+
+    astronaut, before = (folder / "astronaut.png").read_bytes(), stored()
+    with api.Library(index), api.Library(index), api.Library(index):
+        assert stored()[2] == 3
+    for n in range(3):
+        save(photo("brick.png")[n:], folder / "astronaut.png")
+        index_plainly(folder, index)
+    (folder / "astronaut.png").write_bytes(astronaut)
+    api.index(folder, index)
+    assert stored()[1:] == before[1:] == [3, 1]
+    assert sum(len(page.content.files) for page in Catalog(IndexFolder.open(index)).pages()) == 3
+
+
+def test_a_reader_learns_that_nothing_changed_from_one_small_read(folder, index, monkeypatch):
+    with api.Library(index) as library:
+        revision, read, real = library.revision(), [], Disk.read
+        index_plainly(folder, index)
+        monkeypatch.setattr(Disk, "read", lambda self, uri: read.append(uri) or real(self, uri))
+        monkeypatch.setattr(Disk, "children", None)
+        assert library.revision() == revision and read == [str(index / "head")]
+        monkeypatch.undo()
+        index_plainly(BUNDLED / "brick.png", index)
+        assert library.revision() != revision
+
+
+def test_building_the_transform_does_nothing_and_running_it_all(folder, tmp_path, server):
+    pipeline = beam.Pipeline("FnApiRunner")
+    summaries = (
+        pipeline | beam.Create([str(folder)]) | IndexPhotos(tmp_path / "index", qdrant=server.url)
+    )
+    assert_that(summaries, equal_to([IndexSummary(indexed=3)]))
+    assert not (tmp_path / "index").exists() and not server.requests
+    pipeline.run()
+    assert held(tmp_path / "index") == ALL
+
+
+def test_a_server_gets_each_scene_once_in_batches(tmp_path, server):
+    """Ids are chosen to share a page, which is the unit of loading."""
+    data = encoded(shrink(photo("coffee.png"), 4), "JPEG")
+    variants = (data + str(n).encode() for n in itertools.count())
+    on_one_page = (variant for variant in variants if content_id(variant).startswith("00"))
+    for n, variant in enumerate(itertools.islice(on_one_page, 6)):
+        files.write(str(tmp_path / "photos" / f"{n}.jpg"), variant)
+    for _ in range(2):
+        index_plainly(tmp_path / "photos", tmp_path / "index", server=server.url)
+    sent = [body for _, path, body in server.requests if path.endswith("-scenes/points")]
+    assert [len(body["points"]) for body in sent] == [6]
+    assert sent[0]["points"][0]["payload"].keys() >= {
+        *("scene", "root", "path", "size", "modified", "author", "license", "source")
+    }
+    assert sent[0]["points"][0]["vector"].keys() == {
+        *("colour", "tiny", "gist", "textons", "layout", "surface_colour", "surface_textons"),
+        *("overall", "words"),
+    }

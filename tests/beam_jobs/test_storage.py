@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from beam_jobs.storage import files
+from beam_jobs.storage.listing import Source, Step, finish_step, follow_to_fork
 from beam_jobs.storage.photos import find_photos, read_photo, require_photos
 from sr_engine.errors import ImageError, UsageError
 
@@ -45,3 +47,21 @@ def test_a_name_that_is_not_text_is_reported(tmp_path):
     [photo] = find_photos([tmp_path])
     with pytest.raises(ImageError, match="rename it"):
         read_photo(photo)
+
+
+def test_a_glob_lists_only_the_folders_that_it_can_match(tree, monkeypatch):
+    listed, real = [], files.children
+    monkeypatch.setattr(files, "children", lambda folder: listed.append(folder) or real(folder))
+    assert [photo.path for photo in find_photos([tree / "*.png"])] == ["a.png"]
+    assert listed == [str(tree)]
+
+
+def test_a_listing_is_shared_out_where_it_first_forks(tmp_path):
+    for name in ("a/b/1.jpg", "a/b/c/2.jpg", "a/b/d/3.jpg"):
+        files.write(str(tmp_path / name), b"x")
+    steps = list(follow_to_fork(Step(Source.of(str(tmp_path)))))
+    assert [[photo.path for photo in finish_step(step)] for step in steps] == [
+        ["a/b/1.jpg"],
+        ["a/b/c/2.jpg"],
+        ["a/b/d/3.jpg"],
+    ]

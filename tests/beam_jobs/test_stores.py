@@ -2,13 +2,15 @@
 
 import os
 import uuid
+from dataclasses import replace
+from http import HTTPStatus
 
 import numpy as np
 import pytest
 
 from beam_jobs.qdrant.client import ClientStore
 from beam_jobs.qdrant.edge import EdgeStore
-from beam_jobs.qdrant.store import Collection, Point, Search
+from beam_jobs.qdrant.store import Collection, Point, QdrantUnavailableError, Search
 from sr_engine.features.words import Words
 
 THINGS = Collection("things", {"a": 8, "b": 4}, graphs=["b"], sparse=["w"])
@@ -22,24 +24,34 @@ POINTS = [
     for n, v in enumerate(VECTORS)
 ]
 SERVERS = [url] if (url := os.environ.get("SCENESR_TEST_QDRANT")) else []
+CLIENTS = [":memory:", "stand-in", *SERVERS]
 
 
-@pytest.fixture(params=["edge", ":memory:", *SERVERS])
-def store(request, tmp_path):
-    if request.param == "edge":
+@pytest.fixture(params=CLIENTS)
+def location(request):
+    return request.getfixturevalue("server").url if request.param == "stand-in" else request.param
+
+
+@pytest.fixture
+def store(location, tmp_path):
+    if location == "edge":
         store = EdgeStore(tmp_path / "edge", [THINGS])
     else:
-        store = ClientStore(request.param, f"test-{uuid.uuid4().hex}")
+        store = ClientStore(location, f"test-{uuid.uuid4().hex}")
         store.create([THINGS])
     store.upsert(THINGS, POINTS)
     yield store
     store.close()
 
 
+on_every_store = pytest.mark.parametrize("location", ["edge", *CLIENTS], indirect=True)
+
+
 def numbers(payloads):
     return [payload["n"] for payload in payloads]
 
 
+@on_every_store
 def test_search_is_by_euclidean_distance_on_the_named_vector(store):
     query = np.uint8([9, 200, 77, 130])
     order = np.argsort(((VECTORS[:, 8:] - query.astype(int)) ** 2).sum(axis=1)).tolist()
@@ -50,12 +62,14 @@ def test_search_is_by_euclidean_distance_on_the_named_vector(store):
     assert numbers(filtered) == [n for n in order if n // 10 in (1, 3)][:5]
 
 
+@on_every_store
 def test_sparse_search_is_by_dot_product(store):
     store.optimise()
     [found] = store.search(THINGS, [Search("w", Words(np.int32([3, 7]), np.float32([1, 0.5])), 3)])
     assert numbers(found) == [33, 23, 37]
 
 
+@on_every_store
 def test_upserts_replace_and_deletes_take_whole_scenes(store):
     store.upsert(THINGS, POINTS[:5])
     store.delete_scenes(THINGS, ["s1", "unknown"])
@@ -63,8 +77,29 @@ def test_upserts_replace_and_deletes_take_whole_scenes(store):
     assert numbers(store.scroll(THINGS, POINTS[8].id, 4)) == [8, 9, 20, 21]
 
 
+@on_every_store
 def test_loaded_pages_are_remembered(store):
     assert store.loaded_pages() == set()
-    store.mark_loaded(["one", "two"])
-    store.mark_loaded(["two", "three"])
-    assert store.loaded_pages() == {"one", "two", "three"}
+    store.set_loaded({"one", "two"})
+    store.set_loaded({"two", "three"})
+    assert store.loaded_pages() == {"two", "three"}
+
+
+def test_a_collection_gains_new_vectors_and_those_of_a_new_length(location):
+    later = replace(THINGS, vectors={"a": 2, "b": 4, "c": 3}, sparse=["w", "x"])
+    store = ClientStore(location, f"test-{uuid.uuid4().hex}")
+    store.create([THINGS])
+    store.upsert(THINGS, POINTS)
+    store.create([later])
+    vectors = {"a": np.uint8([1, 2]), "c": np.uint8([3, 4, 5]), "x": POINTS[0].vectors["w"]}
+    store.upsert(later, [Point("f" * 32, vectors, {"n": 99})])
+    searches = [Search(name, v, 5) for name, v in vectors.items()] + [
+        Search("b", VECTORS[7, 8:], 1)
+    ]
+    assert list(map(numbers, store.search(later, searches))) == [[99], [99], [99], [7]]
+
+
+def test_a_server_that_is_too_busy_counts_as_unavailable(server):
+    server.refusal = HTTPStatus.TOO_MANY_REQUESTS
+    with pytest.raises(QdrantUnavailableError, match="Too Many Requests"):
+        ClientStore(server.url, "test").exists()
