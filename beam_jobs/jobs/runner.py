@@ -10,6 +10,7 @@ from pathlib import Path
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.runner import PipelineState
 from google.protobuf import proto
 from google.protobuf.message import Message
@@ -77,6 +78,10 @@ def new_pipeline(
     if int(str(flags.get("direct_num_workers", 0))) < 0:
         raise UsageError("--direct_num_workers cannot be negative")
     if is_local(options):
+        # Each second, a timer would flush the workers' buffers from another thread, even in the
+        # middle of an element. The runner then loses elements, or decodes garbage until memory runs
+        # out. No option reaches all of those buffers.
+        worker_handlers.DATA_BUFFER_TIME_LIMIT_MS = 0
         local = {"direct_running_mode": "multi_threading", "direct_num_workers": workers}
         flags = local | flags | {"runner": _LOCAL_RUNNER}
     try:
