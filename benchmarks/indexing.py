@@ -20,18 +20,18 @@ from schemas.index_pb2 import Sighting
 from sr_engine.compute import limit_library_threads
 
 
-def main(photos: Path, *, copies: int = 10) -> None:
-    """`photos` is a folder of JPEGs. It is indexed as it is, blurred, and `copies` times over."""
+def main(photos: Path) -> None:
+    """`photos` is a folder of JPEGs. It is indexed as it is, and blurred."""
     limit_library_threads()
     paths = sorted(photos.iterdir())
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         _large_photo(paths, work)
         decoding = _seconds(lambda: [PIL.Image.open(path).load() and None for path in paths])
-        print(f"Decoding {len(paths)} photos on one core: {decoding:.2f} s")
-        usage = measure(SCENESR, "index", photos, "--index", work / "index")
-        print(f"Indexing them: {usage}; ratio {usage.seconds / decoding:.1f}")
-        print(f"Again, unchanged: {measure(SCENESR, 'index', photos, '--index', work / 'index')}")
+        print(f"Decoding {len(paths)} photos on one core: {decoding:.2f} CPU s")
+        for label in ("Indexing them", "Again, unchanged"):
+            usage = measure(SCENESR, "index", photos, "--index", work / "index")
+            print(f"{label}: {usage}; {usage.seconds * usage.cores:.1f} CPU s")
         status = api.status(work / "index")
         size = (status.record_bytes + status.cache_bytes) / status.counts["indexed"] / 1000
         print(f"{size:.0f} kB a photo; {status.counts['blurred']} dropped as blurred")
@@ -43,13 +43,6 @@ def main(photos: Path, *, copies: int = 10) -> None:
             )
         dropped = api.index(work / "soft", work / "soft-index").summary.blurred
         print(f"Blurred with sigma 3: {dropped} dropped")
-
-        (work / "many").mkdir()
-        for path in paths:
-            for copy in range(copies):  # bytes after the image make each a new photo
-                (work / "many" / f"{copy}-{path.name}").write_bytes(path.read_bytes() + bytes(copy))
-        usage = measure(SCENESR, "index", work / "many", "--index", work / "many-index")
-        print(f"{copies} times as many: {usage}; ratio {usage.seconds / decoding / copies:.1f}")
 
 
 def _large_photo(paths: list[Path], work: Path) -> None:
@@ -71,9 +64,10 @@ def _large_photo(paths: list[Path], work: Path) -> None:
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
+    """Of the processor."""
+    started = time.process_time()
     work()
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Qdrant Edge, running in this process on a folder that it has to itself."""
 
+import ctypes
 import errno
 import shutil
 import threading
@@ -117,11 +118,15 @@ class EdgeStore:
             self.set_loaded(self._pages)
 
     def close(self) -> None:
-        is_worth_keeping = self.is_sound() and self._seal.is_closed
+        if not self.is_sound():
+            # Closing or freeing a shard touches its memory maps, and a map of a file that was cut
+            # kills the process. A reference that is never released spares them, even at exit.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._shards))
+            return
         with suppress(DamagedCacheError), self._faults():
             for shard in self._shards.values():
                 shard.close()
-            if is_worth_keeping:
+            if self._seal.is_closed:
                 self._seal.close(self._pages)
 
     def _require_room(self) -> None:

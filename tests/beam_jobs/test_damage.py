@@ -15,6 +15,8 @@ import pytest
 
 from beam_jobs import api
 from beam_jobs.library import features
+from beam_jobs.library.collections import CACHED_COLLECTIONS
+from beam_jobs.qdrant.seal import Seal
 from beam_jobs.query import results
 from beam_jobs.storage.photos import content_id
 from sr_engine.imaging import decode
@@ -46,10 +48,16 @@ def test_emptying_any_file_of_the_cache_changes_no_answer(index):
             return matches.warnings, library.match_segments(scenes[0].segments, scenes)
 
     expected, slot = answer(), index / "cache" / "slot-0"
-    count = sum(path.is_file() for path in slot.rglob("*"))
-    assert count > 20 and any(expected[1])
-    for number in range(count):
-        sorted(path for path in slot.rglob("*") if path.is_file())[number].write_bytes(b"")
+    paths = sorted(path for path in slot.rglob("*") if path.is_file() and path.stat().st_size)
+    assert len(paths) > 20 and any(expected[1])
+    for path in paths:  # rebuilding for each would take long
+        aside = path.rename(index / "aside")
+        path.touch()
+        assert not Seal(slot, CACHED_COLLECTIONS).is_intact()
+        aside.replace(path)
+        assert Seal(slot, CACHED_COLLECTIONS).is_intact()
+    for pattern in ("seal.json", "scenes/**/*.json", "segments/**/*.mmap"):
+        next(slot.glob(pattern)).write_bytes(b"")
         assert answer() == expected
     shutil.rmtree(index / "cache")
     assert answer() == expected

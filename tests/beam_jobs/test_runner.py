@@ -26,6 +26,6 @@ def test_no_timer_cuts_the_elements_of_a_local_job(tmp_path, monkeypatch):
 def test_workers_in_other_processes_hand_back_many_outputs_a_file(tmp_path, monkeypatch):
     read, real = [], files.read
     monkeypatch.setattr(files, "read", lambda uri: read.append(uri) or real(uri))
-    options = PipelineOptions([], direct_running_mode="multi_processing", direct_num_workers=1)
+    options = PipelineOptions([], direct_running_mode="multi_processing", direct_num_workers=2)
     assert sizes_delivered(tmp_path, options) == list(range(100))
-    assert len(read) == 1 and not any(tmp_path.iterdir())
+    assert len(read) == 2 and not any(tmp_path.iterdir())
