@@ -151,7 +151,7 @@ class Library:
             except DamagedIndexError as error:
                 matches.skip(next(iter(self._reader.files_of(photo.id)), photo), error)
                 return None
-            return scene and Match(photo, scene)
+            return Match(photo, scene) if scene else None
 
         photos = map(photo_of, {hit[SCENE_KEY]: hit for hit in hits}.values())
         matches.found = [

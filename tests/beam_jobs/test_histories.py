@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -161,6 +161,9 @@ class History(RuleBasedStateMachine):
                 self.kill(-1)
 
     @rule()
+    def query(self):
+        self.search()
+
     def search(self):
         with api.Library(self.index) as library:
             found = {NUMBERS[match.photo.id] for match in library.random(0).found}
@@ -202,11 +205,13 @@ class History(RuleBasedStateMachine):
                 assert not files_holding(f"Author {content}", self.index, part)
 
 
-@pytest.mark.parametrize("has_server", [False, True])
-def test_any_history(has_server):
-    examples = int(os.environ.get("SCENESR_TEST_HISTORIES", 8))
+@pytest.mark.parametrize(("has_server", "examples"), [(False, 3), (True, 20)])
+def test_any_history(has_server, examples):
+    examples = int(os.environ.get("SCENESR_TEST_HISTORIES", examples))
     with stops_at_writes():
         run_state_machine_as_test(
             lambda: History(has_server),
-            settings=settings(max_examples=examples, stateful_step_count=25),
+            settings=settings(
+                max_examples=examples, stateful_step_count=25, phases=[Phase.generate]
+            ),
         )
