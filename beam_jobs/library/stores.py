@@ -2,78 +2,95 @@
 
 import hashlib
 import itertools
-import logging
 import os
-import re
 import shutil
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import filelock
 import platformdirs
 
-from beam_jobs.library.collections import COLLECTIONS
+from beam_jobs.library.catalog import Catalog
+from beam_jobs.library.collections import CACHED_COLLECTIONS, COLLECTIONS
 from beam_jobs.library.folder import IndexFolder
-from beam_jobs.qdrant.edge import EdgeStore
+from beam_jobs.library.loading import is_foreign
+from beam_jobs.qdrant.edge import DamagedCacheError, EdgeStore
+from beam_jobs.qdrant.seal import Seal
 from beam_jobs.qdrant.store import Store
 from beam_jobs.storage import files
-from sr_engine.errors import ScenesrError, UsageError
+from sr_engine.errors import UsageError
+
+if TYPE_CHECKING:
+    from beam_jobs.qdrant.client import ClientStore
 
 _ROOM_FOR_A_CACHE = 500_000_000
-_OUT_OF_RESOURCES = r"(os error|Errno) (12|13|23|24|28)\b"  # memory, permission, open files, disk
-
-logger = logging.getLogger(__name__)
 
 
 class MissingCollectionsError(UsageError):
     """The store was never filled from this index, or has been emptied."""
 
 
-def open_store(folder: IndexFolder, *, create: bool) -> AbstractContextManager[Store]:
-    """The store that answers this index's queries."""
-    server = folder.manifest.qdrant
-    return client_store(folder, server, create=create) if server else embedded_store(folder)
+class ForeignCollectionsError(UsageError):
+    """The store has seen changes that this index has not."""
 
 
 @contextmanager
-def client_store(folder: IndexFolder, location: str, *, create: bool) -> Iterator[Store]:
+def client_store(folder: IndexFolder, location: str) -> Iterator[Store]:
     """This index's collections on a server, or in a folder for qdrant-client's local mode."""
-    from beam_jobs.qdrant.client import ClientStore  # slow to import, and the default needs none
-
-    with closing(ClientStore(location, folder.manifest.name)) as store:
-        if create:
-            store.create(COLLECTIONS)
-        elif not store.exists():
-            raise MissingCollectionsError(
-                f"{location} lacks this index's collections; fill it with `scenesr load`"
-            )
-        if create and _is_foreign(store, folder):
-            raise UsageError(
-                f"the collections of {folder.manifest.name} at {location} were filled from another "
-                "copy of this index; delete them, or give one copy a new name in its manifest.json"
-            )
+    with closing(_connect(folder, location)) as store:
+        _require_collections(store, location)
         yield store
 
 
 @contextmanager
-def embedded_store(folder: IndexFolder) -> Iterator[Store]:
-    """The first cache slot that no other command holds. It may be behind the journal."""
-    for number in itertools.count():
-        with _claim(cache_folder(folder) / f"slot-{number}") as slot:
-            if slot:
-                with closing(_open_slot(slot, folder)) as store:
-                    yield store
-                return
+def store_to_fill(folder: IndexFolder, location: str, *, create: bool = True) -> Iterator[Store]:
+    """Like `client_store`, with room for all of today's features."""
+    with closing(_connect(folder, location)) as store:
+        if not create:
+            _require_collections(store, location)
+        if store.exists() and is_foreign(store, Catalog(folder)):
+            raise ForeignCollectionsError(
+                f"the collections of {folder.manifest.name} at {location} were filled from "
+                "another copy of this index; delete them, or give one copy a new name in its "
+                "manifest.json"
+            )
+        store.create(COLLECTIONS)
+        folder.note_copy(location)
+        yield store
 
 
-def idle_slots(folder: IndexFolder) -> Iterator[Store]:
-    """Each cache slot that no command holds. The others catch up before their next query."""
-    for path in (path for cache in _cache_folders(folder) for path in cache.glob("slot-*/")):
+def prepare_server(folder: IndexFolder, url: str) -> None:
+    with store_to_fill(folder, url):
+        pass
+
+
+@contextmanager
+def embedded_store(folder: IndexFolder) -> Iterator[EdgeStore]:
+    """A cache slot that no other command holds, new if need be. It may be behind the catalog."""
+    home = cache_folder(folder)
+    numbered = (home / f"slot-{number}" for number in itertools.count())
+    with closing(_free_stores(itertools.chain(_slots_in(home), numbered))) as free:
+        yield next(free)
+
+
+def idle_stores(folder: IndexFolder) -> Iterator[EdgeStore]:
+    """Each cache slot that exists and that no command holds."""
+    return _free_stores(_slots_in(cache_folder(folder)))
+
+
+def reclaim_slots(folder: IndexFolder) -> None:
+    """Delete the slots that no command holds, but for one sound one if queries will need it."""
+    needs_one, home = not folder.manifest.qdrant, cache_folder(folder)
+    for path in (path for cache in _cache_folders(folder) for path in _slots_in(cache)):
         with _claim(path) as slot:
-            if slot:
-                with closing(_open_slot(slot, folder)) as store:
-                    yield store
+            if slot is None:
+                continue
+            if needs_one and slot.parent == home and Seal(slot, CACHED_COLLECTIONS).is_intact():
+                needs_one = False
+            else:
+                shutil.rmtree(slot, ignore_errors=True)
 
 
 def cache_folder(folder: IndexFolder) -> Path:
@@ -82,6 +99,32 @@ def cache_folder(folder: IndexFolder) -> Path:
     return next(
         (path for path in candidates if _free_bytes(path) > _ROOM_FOR_A_CACHE), candidates[0]
     )
+
+
+def _connect(folder: IndexFolder, location: str) -> "ClientStore":
+    from beam_jobs.qdrant.client import ClientStore  # slow to import, and the default needs none
+
+    return ClientStore(location, folder.manifest.name)
+
+
+def _require_collections(store: "ClientStore", location: str) -> None:
+    if not store.exists():
+        raise MissingCollectionsError(
+            f"{location} lacks this index's collections; fill it with `scenesr load`"
+        )
+
+
+def _slots_in(cache: Path) -> list[Path]:
+    return sorted(cache.glob("slot-*/"))
+
+
+def _free_stores(slots: Iterable[Path]) -> Generator[EdgeStore, None, None]:
+    """Each is held until the next is asked for."""
+    for path in slots:
+        with _claim(path) as slot:
+            if slot:
+                with closing(_open_slot(slot)) as store:
+                    yield store
 
 
 def _cache_folders(folder: IndexFolder) -> list[Path]:
@@ -109,21 +152,8 @@ def _claim(slot: Path) -> Iterator[Path | None]:
         lock.release()
 
 
-def _open_slot(slot: Path, folder: IndexFolder) -> Store:
+def _open_slot(slot: Path) -> EdgeStore:
     try:
-        store = EdgeStore(slot, COLLECTIONS)
-    except Exception as error:  # Edge raises nothing narrower
-        if isinstance(error, MemoryError) or re.search(_OUT_OF_RESOURCES, str(error)):
-            raise ScenesrError(f"cannot open the cache {slot}: {error}") from error
-        logger.warning("Rebuilding the damaged cache %s.", slot)
-    else:
-        if not _is_foreign(store, folder):
-            return store
-        store.close()
-    shutil.rmtree(slot, ignore_errors=True)
-    return EdgeStore(slot, COLLECTIONS)
-
-
-def _is_foreign(store: Store, folder: IndexFolder) -> bool:
-    """Whether the store knows pages that the journal lacks, as after a backup is restored."""
-    return not store.loaded_pages() <= set(folder.pages())
+        return EdgeStore(slot, CACHED_COLLECTIONS)
+    except DamagedCacheError:  # that broke its seal, so the next try starts afresh
+        return EdgeStore(slot, CACHED_COLLECTIONS)

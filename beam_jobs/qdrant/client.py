@@ -3,10 +3,11 @@
 import os
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from qdrant_client import QdrantClient, models
+from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException
 
 from beam_jobs.qdrant.store import (
@@ -30,6 +31,8 @@ _POINTS_A_REQUEST = 256  # far under the server's 32 MB
 
 class ClientStore:
     """Collections are named `<prefix>-<collection>`. A server's key comes from `QDRANT_API_KEY`."""
+
+    is_public = True
 
     def __init__(self, location: str, prefix: str) -> None:
         self._location, self._prefix = location, prefix
@@ -58,6 +61,8 @@ class ClientStore:
     def create(self, collections: Sequence[Collection]) -> None:
         """Create whichever are missing. The journal comes last, so that it vouches for the rest."""
         if self.exists():
+            for collection in collections:
+                self._add_vectors(collection)
             return
         for collection in [*collections, _JOURNAL]:
             vectors = {
@@ -85,8 +90,9 @@ class ClientStore:
 
     def upsert(self, collection: Collection, points: Sequence[Point]) -> None:
         for start in range(0, len(points), _POINTS_A_REQUEST):
+            # Pydantic's check of every element would take far longer than sending them.
             converted = [
-                models.PointStruct(
+                models.PointStruct.model_construct(
                     id=str(uuid.UUID(point.id)),
                     vector={name: _vector(vector) for name, vector in point.vectors.items()},
                     payload=point.payload,
@@ -130,9 +136,14 @@ class ClientStore:
     def loaded_pages(self) -> set[str]:
         return {p["page"] for p in self.scroll(_JOURNAL, "0" * 32, self.count(_JOURNAL) + 1)}
 
-    def mark_loaded(self, pages: Sequence[str]) -> None:
-        ids = (uuid.uuid5(uuid.NAMESPACE_URL, page).hex for page in pages)
-        self.upsert(_JOURNAL, [Point(i, {}, {"page": p}) for i, p in zip(ids, pages, strict=True)])
+    def set_loaded(self, pages: Set[str]) -> None:
+        before = self.loaded_pages()
+        self.upsert(
+            _JOURNAL, [Point(_mark_id(page), {}, {"page": page}) for page in pages - before]
+        )
+        if outdated := before - pages:
+            with self._using(_JOURNAL) as name:
+                self._client.delete(name, [_mark_id(page) for page in outdated])
 
     def optimise(self) -> None:
         """A server does this by itself."""
@@ -140,14 +151,40 @@ class ClientStore:
     def close(self) -> None:
         self._client.close()
 
+    def _add_vectors(self, collection: Collection) -> None:
+        """Make room for the features that are newer than the collection, or have a new length."""
+        with self._using(collection) as name:
+            params = self._client.get_collection(name).config.params
+            held = params.vectors if isinstance(params.vectors, dict) else {}
+            for vector, size in collection.vectors.items():
+                if vector in held:
+                    if held[vector].size == size:
+                        continue
+                    self._client.delete_vector_name(name, vector)
+                dense = models.DenseVectorConfig(
+                    size=size,
+                    distance=models.Distance.EUCLID,
+                    datatype=models.VectorStorageDatatype.UINT8,
+                )
+                self._client.create_vector_name(
+                    name, vector, models.DenseVectorNameConfig(dense=dense)
+                )
+            for vector in set(collection.sparse) - set(params.sparse_vectors or {}):
+                sparse = models.SparseVectorNameConfig(sparse=models.SparseVectorConfig())
+                self._client.create_vector_name(name, vector, sparse)
+
     @contextmanager
     def _using(self, collection: Collection) -> Iterator[str]:
         try:
             with self._turn:
                 yield f"{self._prefix}-{collection.name}"
-        except ApiException as error:
+        except (ApiException, ResourceExhaustedResponse) as error:
             reason = " ".join(str(error).split())
             raise QdrantUnavailableError(f"Qdrant at {self._location}: {reason}") from error
+
+
+def _mark_id(page: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, page))
 
 
 def _of_scenes(scenes: Sequence[str]) -> models.Filter:
