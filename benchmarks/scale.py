@@ -26,8 +26,8 @@ from beam_jobs.library.collections import SCENES
 from beam_jobs.library.entries import page_of, place_of
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.library.migration import migrated
+from beam_jobs.library.places import Query
 from beam_jobs.library.records import Scene
-from beam_jobs.library.search import Query
 from beam_jobs.library.settling import settle_page
 from beam_jobs.library.update import add_reports
 from beam_jobs.library.upkeep import prepare_cache

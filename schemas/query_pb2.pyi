@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Settings(_message.Message):
-    __slots__ = ("method", "scale", "width", "detail", "paper", "inference", "kernel_regression", "format", "strip")
+    __slots__ = ("method", "scale", "width", "detail", "paper", "inference", "kernel_regression", "format", "strip", "best")
     METHOD_FIELD_NUMBER: _ClassVar[int]
     SCALE_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class Settings(_message.Message):
     KERNEL_REGRESSION_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     STRIP_FIELD_NUMBER: _ClassVar[int]
+    BEST_FIELD_NUMBER: _ClassVar[int]
     method: str
     scale: float
     width: int
@@ -26,7 +27,8 @@ class Settings(_message.Message):
     kernel_regression: bool
     format: str
     strip: bool
-    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ..., paper: bool = ..., inference: _Optional[str] = ..., kernel_regression: bool = ..., format: _Optional[str] = ..., strip: bool = ...) -> None: ...
+    best: bool
+    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ..., paper: bool = ..., inference: _Optional[str] = ..., kernel_regression: bool = ..., format: _Optional[str] = ..., strip: bool = ..., best: bool = ...) -> None: ...
 
 class Query(_message.Message):
     __slots__ = ("image", "uri", "name", "settings", "client", "request")
@@ -74,8 +76,58 @@ class Source(_message.Message):
     same_photo: bool
     def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., same_photo: bool = ...) -> None: ...
 
+class Box(_message.Message):
+    __slots__ = ("left", "top", "right", "bottom")
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
+    RIGHT_FIELD_NUMBER: _ClassVar[int]
+    BOTTOM_FIELD_NUMBER: _ClassVar[int]
+    left: int
+    top: int
+    right: int
+    bottom: int
+    def __init__(self, left: _Optional[int] = ..., top: _Optional[int] = ..., right: _Optional[int] = ..., bottom: _Optional[int] = ...) -> None: ...
+
+class Match(_message.Message):
+    __slots__ = ("input", "status", "error", "warnings", "kind", "uri", "id", "path", "width", "height", "credit", "box", "turn", "mirrored", "best_width", "unused", "further")
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    URI_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    CREDIT_FIELD_NUMBER: _ClassVar[int]
+    BOX_FIELD_NUMBER: _ClassVar[int]
+    TURN_FIELD_NUMBER: _ClassVar[int]
+    MIRRORED_FIELD_NUMBER: _ClassVar[int]
+    BEST_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    UNUSED_FIELD_NUMBER: _ClassVar[int]
+    FURTHER_FIELD_NUMBER: _ClassVar[int]
+    input: str
+    status: str
+    error: str
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    kind: str
+    uri: str
+    id: str
+    path: str
+    width: int
+    height: int
+    credit: _index_pb2.Credit
+    box: Box
+    turn: float
+    mirrored: bool
+    best_width: int
+    unused: str
+    further: _containers.RepeatedCompositeFieldContainer[Match]
+    def __init__(self, input: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., kind: _Optional[str] = ..., uri: _Optional[str] = ..., id: _Optional[str] = ..., path: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., turn: _Optional[float] = ..., mirrored: bool = ..., best_width: _Optional[int] = ..., unused: _Optional[str] = ..., further: _Optional[_Iterable[_Union[Match, _Mapping]]] = ...) -> None: ...
+
 class Result(_message.Message):
-    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version", "status", "error", "index_revision", "true_share", "plausible_share", "model")
+    __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version", "status", "error", "index_revision", "true_share", "plausible_share", "model", "match")
     class SecondsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -99,6 +151,7 @@ class Result(_message.Message):
     TRUE_SHARE_FIELD_NUMBER: _ClassVar[int]
     PLAUSIBLE_SHARE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    MATCH_FIELD_NUMBER: _ClassVar[int]
     input: str
     output: str
     input_id: str
@@ -115,23 +168,26 @@ class Result(_message.Message):
     true_share: float
     plausible_share: float
     model: str
-    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., index_revision: _Optional[str] = ..., true_share: _Optional[float] = ..., plausible_share: _Optional[float] = ..., model: _Optional[str] = ...) -> None: ...
+    match: Match
+    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., input_id: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., sources: _Optional[_Iterable[_Union[Source, _Mapping]]] = ..., seconds: _Optional[_Mapping[str, float]] = ..., warnings: _Optional[_Iterable[str]] = ..., version: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., index_revision: _Optional[str] = ..., true_share: _Optional[float] = ..., plausible_share: _Optional[float] = ..., model: _Optional[str] = ..., match: _Optional[_Union[Match, _Mapping]] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("input", "output", "status", "error", "warnings", "exhibit")
+    __slots__ = ("input", "output", "status", "error", "warnings", "exhibit", "match")
     INPUT_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     EXHIBIT_FIELD_NUMBER: _ClassVar[int]
+    MATCH_FIELD_NUMBER: _ClassVar[int]
     input: str
     output: str
     status: str
     error: str
     warnings: _containers.RepeatedScalarFieldContainer[str]
     exhibit: Exhibit
-    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., exhibit: _Optional[_Union[Exhibit, _Mapping]] = ...) -> None: ...
+    match: Match
+    def __init__(self, input: _Optional[str] = ..., output: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., exhibit: _Optional[_Union[Exhibit, _Mapping]] = ..., match: _Optional[_Union[Match, _Mapping]] = ...) -> None: ...
 
 class Exhibit(_message.Message):
     __slots__ = ("record", "origins", "sources")

@@ -27,6 +27,8 @@ class Score:
     psnr: float
     """On luma, in dB, without the outer `scale` pixels."""
     ssim: float
+    colour: float
+    """PSNR on the two chroma planes, Cb and Cr."""
     gain: float
     """PSNR above that of bicubic enlargement."""
     detail: float
@@ -60,6 +62,7 @@ def score(result: Bytes, truth: Bytes, small: Image) -> Score:
     return Score(
         psnr=fidelity,
         ssim=ssim(ours[inner], true[inner]),
+        colour=psnr(_chroma(result[inner]), _chroma(truth[inner])),
         gain=fidelity - psnr(baseline[inner], true[inner]),
         detail=float(np.sqrt(fine / max(float(true_fine), 1e-6))),
         consistency=psnr(_luma(to_bytes(resize(result, small.size))), _luma(small.rgb())),
@@ -103,6 +106,10 @@ def grid(result: Bytes, scale: int) -> float:
 
 def _luma(rgb: Bytes) -> _Luma:
     return 16 + rgb @ np.array([65.481, 128.553, 24.966]) / 255
+
+
+def _chroma(rgb: Bytes) -> _Luma:
+    return rgb @ np.array([[-37.797, -74.203, 112], [112, -93.786, -18.214]]).T / 255
 
 
 def fine_detail(grey: Floats, scale: int) -> Floats:

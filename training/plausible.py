@@ -139,10 +139,12 @@ class Course:
         return np.s_[:, :, top : top + side, left : left + side]
 
     def _patch(self) -> Lesson:
-        features, *large = self.lessons[int(self.rng.integers(len(self.lessons)))]
+        features, base, taught, truth = self.lessons[int(self.rng.integers(len(self.lessons)))]
         y, x = self.rng.integers(len(features) - PATCH + 1, size=2)
         window = np.s_[SCALE * y : SCALE * (y + PATCH), SCALE * x : SCALE * (x + PATCH)]
-        return Lesson(features[y : y + PATCH, x : x + PATCH], *(rgb[window] for rgb in large))
+        return Lesson(
+            features[y : y + PATCH, x : x + PATCH], base[window], taught[window], truth[window]
+        )
 
 
 def train(photos: list[Bytes], teacher: Upscaler, out: Path, *, steps: int) -> None:

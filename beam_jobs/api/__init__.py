@@ -6,15 +6,17 @@ Beam takes a second to import, so each function imports it only when it runs a j
 from beam_jobs.api.building import Indexed, crawl, index
 from beam_jobs.api.enlarging import neighbors, read_image, upscale
 from beam_jobs.api.evaluating import Evaluation, evaluate, study
+from beam_jobs.api.matching import match
 from beam_jobs.api.streaming import publish, serve
 from beam_jobs.crawl.options import FlickrSearch, Rules
 from beam_jobs.evaluation.trial import Trial
 from beam_jobs.library.removal import remove
 from beam_jobs.library.search import Library
 from beam_jobs.library.upkeep import load, status
+from beam_jobs.query.candidates import NamedPhoto
 from beam_jobs.query.enlarge import enlarge
+from beam_jobs.query.matching import match_image
 from beam_jobs.query.model import Model
-from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.settings import Settings
 from sr_engine.imaging.encode import encode
 
@@ -34,6 +36,8 @@ __all__ = [
     "evaluate",
     "index",
     "load",
+    "match",
+    "match_image",
     "neighbors",
     "publish",
     "read_image",

@@ -1,22 +1,20 @@
 """Finding scenes and enlarging photos."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from beam_jobs.api.arguments import Sources, check_reach, sources_of
-from beam_jobs.jobs.launcher import Watcher, launching
+from beam_jobs.api.each_photo import run_task
+from beam_jobs.jobs.launcher import Watcher
 from beam_jobs.library.matches import Matches
 from beam_jobs.library.search import TOP_SCENES, Library
 from beam_jobs.pictures.report import write_report
-from beam_jobs.query.batch import Batch, BatchWorker, find_inputs
+from beam_jobs.query.batch import Batch
 from beam_jobs.query.settings import Settings
 from beam_jobs.storage import files
 from beam_jobs.storage.files import Location
 from beam_jobs.storage.photos import photo_file, read_photo
 from schemas.query_pb2 import Outcome
-from sr_engine.compute import limit_library_threads
 from sr_engine.errors import ImageError
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.image import Image
@@ -53,41 +51,14 @@ def upscale(
     on_outcome: Callable[[Outcome], None] = lambda _: None,
 ) -> list[Outcome]:
     """Enlarge files, folders or globs into `out`. Finished ones are skipped; a failure stops no other."""
-    sources, outcomes = sources_of(inputs), dict[str, Outcome]()
+    sources = sources_of(inputs)
     check_reach(options, [*sources, out, *references, model], index)
     if report is not None:
         files.require_page_place(report)
-
-    def receive(outcome: Outcome) -> None:
-        if outcomes.setdefault(outcome.input, outcome) is outcome:  # a cluster may retry
-            on_outcome(outcome)
-
-    exhibits = report is not None
-    if options is None and len(few := list(islice(find_inputs(sources), 2))) < 2:
-        # One photo is done sooner than Beam is imported.
-        limit_library_threads()
-        batch = Batch.of(out, settings, index, references, model, exhibits)
-        with Library(batch.index) if batch.index else nullcontext() as library:
-            for photo in few:
-                receive(BatchWorker(batch, library).upscale(photo))
-    else:
-        from beam_jobs.jobs import runner
-        from beam_jobs.jobs.upscale import UpscalePhotos
-
-        with launching(watcher, receive) as launcher:
-            job = UpscalePhotos(
-                out,
-                settings,
-                index=index,
-                references=references,
-                model=model,
-                exhibits=exhibits,
-                launcher=launcher,
-            )
-            runner.run(
-                job, sources, Outcome, launcher, scratch=files.absolute(out), options=options
-            )
-    ordered = [outcomes[uri] for uri in sorted(outcomes)]
+    batch = Batch.of(out, settings, index, references, model, exhibits=report is not None)
+    ordered = run_task(
+        batch, sources, Outcome, on_outcome, scratch=batch.out, options=options, watcher=watcher
+    )
     if report is not None:
         write_report(ordered, report)
     return ordered

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError
 
-from beam_jobs.cli import crawling, evaluating, indexing, streaming, upkeep, upscaling
+from beam_jobs.cli import crawling, evaluating, indexing, matching, streaming, upkeep, upscaling
 from beam_jobs.cli.terminal import say
 from beam_jobs.storage import disk
 from sr_engine.errors import ScenesrError, UsageError
@@ -25,6 +25,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     crawling.crawl,
     indexing.index,
     indexing.neighbors,
+    matching.match,
     upscaling.upscale,
     evaluating.evaluate,
     streaming.serve,

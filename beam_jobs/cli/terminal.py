@@ -26,19 +26,20 @@ def emit(line: str | Mapping[str, object]) -> None:
     sys.stdout.flush()
 
 
-def print_table(header: Sequence[str], *rows: Sequence[str]) -> None:
+def print_table(header: Sequence[str], *rows: Sequence[str], left: int = 1) -> None:
+    """The first `left` columns are aligned left."""
     from rich.console import Console
     from rich.table import Column, Table
 
     table = Table(
-        header[0],
-        *(Column(title, justify="right") for title in header[1:]),
+        *header[:left],
+        *(Column(title, justify="right") for title in header[left:]),
         box=None,
         pad_edge=False,
     )
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, emoji=False, width=200).print(table)
+    Console(markup=False, emoji=False, width=2000).print(table)
 
 
 class ProgressBar:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from beam_jobs.cli.matching import summary
 from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say
 from beam_jobs.query.settings import Settings
 
@@ -72,5 +73,7 @@ def print_outcome(outcome: "Outcome", *, json: bool) -> None:
         say(f"Warning: {outcome.input}: {warning}")
     if outcome.error:
         say(f"Failed: {outcome.input}: {outcome.error}")
+    if outcome.HasField("match") and not json:
+        say(f"{outcome.input}: {summary(outcome.match)}")
     if json or outcome.output:
         emit(to_json(outcome, without="exhibit") if json else outcome.output)

@@ -14,6 +14,7 @@ Contender = Literal[
 COLUMNS = {
     "psnr": ("PSNR", "{:.2f}"),
     "ssim": ("SSIM", "{:.4f}"),
+    "colour": ("Colour", "{:.2f}"),
     "gain": ("Gain", "{:+.2f}"),
     "worst_gain": ("Worst", "{:+.2f}"),
     "detail": ("Detail", "{:.2f}"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from beam_jobs.library.collections import SCENES, SEGMENTS, photo_of
 from beam_jobs.library.folder import DamagedIndexError, IndexFolder
 from beam_jobs.library.matches import Match, Matches
+from beam_jobs.library.places import WHOLE_FRAME_TESTS, PlaceFinder, Query
 from beam_jobs.library.reader import Reader
 from beam_jobs.library.records import PREVIEW_SIDE, Scene
 from beam_jobs.qdrant.store import SCENE_KEY, Payload, Search
@@ -19,40 +20,18 @@ from sr_engine.arrays import Bytes, size_of
 from sr_engine.compute import in_parallel
 from sr_engine.errors import ScenesrError, UsageError
 from sr_engine.features.scene import Descriptor, SceneView, Segments
-from sr_engine.features.words import bag_of_words
-from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
 from sr_engine.matching import distance
-from sr_engine.matching.verification import Probe
 
 TOP_SCENES, TOP_SEGMENTS = 20, 5
 MAX_NEIGHBORS = 500
 _SEGMENT_SHORTLIST = 16
-_WHOLE_FRAME_TESTS = 2
 
 Filter = Callable[[Match], bool]
 
 
 class UnreachableLibraryError(ScenesrError):
     """Scenes matched, but none of their photos can be read."""
-
-
-class Query:
-    """An sRGB image, described as library photos are."""
-
-    def __init__(self, rgb: Bytes) -> None:
-        self.rgb, self.probe = rgb, Probe(luma(rgb))
-        self.descriptor = SceneView(rgb).describe()
-        self.words = bag_of_words(self.probe.keypoints.descriptors)
-
-    def searches(self, alike: int, by_words: int) -> list[Search]:
-        """Features tied to the frame miss partial overlaps, so words have a shortlist of their own."""
-        overall = Search("overall", distance.overall_vector(self.descriptor), alike)
-        return (
-            [overall, Search("words", self.words, by_words)]
-            if len(self.words.indices)
-            else [overall]
-        )
 
 
 class Library:
@@ -92,9 +71,11 @@ class Library:
         return finalists
 
     def same_place(self, rgb: Bytes, *, keep: Filter = lambda _: True) -> Matches:
-        """Only the verified views of an image's place, which is quicker than `nearest`."""
-        shortlist = self._shortlist(Query(rgb), 10, 40, keep)
-        shortlist.found = [match for match in shortlist.found if match.same_place]
+        """Only the verified copies of an image and views of its place, quicker than `nearest`."""
+        finder = PlaceFinder(
+            partial(self._reader.search, SCENES), lambda hits: self._read(hits, keep)
+        )
+        shortlist = finder.find(rgb)
         return self._available(shortlist, len(shortlist.found))
 
     def random(self, seed: int, k: int = TOP_SCENES, *, keep: Filter = lambda _: True) -> Matches:
@@ -130,13 +111,10 @@ class Library:
         answers = self._reader.search(SCENES, query.searches(alike, by_words))
         shortlist = self._read((hit for hits in answers for hit in hits), keep)
         matches = shortlist.found
-        # A photo too plain for keypoints can still be recognised as a whole.
-        whole_frame = {match.photo.id for match in matches[:_WHOLE_FRAME_TESTS]}
+        wholes = {match.photo.id for match in matches[:WHOLE_FRAME_TESTS]}
 
         def verify(match: Match) -> None:
-            pixels = cache(lambda: luma(match.scene.preview()))
-            copy = query.probe.as_copy(pixels()) if match.photo.id in whole_frame else None
-            match.overlap = copy or query.probe.verify(match.scene.keypoints, pixels)
+            match.overlap = query.verify(match, as_a_whole=match.photo.id in wholes)
 
         in_parallel(verify, matches)
         _rank(matches, query, query.descriptor, [match.scene.descriptor for match in matches])

@@ -3,28 +3,40 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import Self
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
 
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.library.search import Library
+from beam_jobs.query.candidates import NamedPhoto
 from beam_jobs.query.enlarge import check_request
 from beam_jobs.query.exhibit import MOST_SHOWN, make_exhibit
+from beam_jobs.query.messages import settings_message
 from beam_jobs.query.model import checked_uri, open_model
-from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.results import ResultWriter
-from beam_jobs.query.settings import METHODS, Settings
+from beam_jobs.query.settings import BEST, METHODS, Settings
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id, find_photos, one_photo, read_photo, uri_of
-from schemas import query_pb2
 from schemas.index_pb2 import Photo
-from schemas.query_pb2 import Outcome
+from schemas.query_pb2 import Match, Outcome
 from sr_engine.errors import ScenesrError, UsageError
 from sr_engine.imaging.formats import EXTENSIONS
 
 _STEM_BYTES = 180  # leaves room for the rest within a file name's 255
-_RESULT_NAME = re.compile(rf"-({'|'.join(METHODS)})-[xw][\d.]+-[0-9a-f]{{10}}\.\w+$")
+_RESULT_NAME = re.compile(rf"-({'|'.join(METHODS)})-([xw][\d.]+|{BEST})-[0-9a-f]{{10}}\.\w+$")
+
+
+Report = Outcome | Match
+
+
+class PhotoTask(Protocol):
+    """Something to do to each photo, checked and fit to send to workers."""
+
+    @property
+    def index(self) -> str | None: ...
+
+    def worker(self, library: Library | None) -> Callable[[Photo], Report]: ...
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,9 @@ class Batch:
             exhibits,
         )
 
+    def worker(self, library: Library | None) -> Callable[[Photo], Outcome]:
+        return BatchWorker(self, library).upscale
+
 
 def find_inputs(sources: Sequence[str]) -> Iterator[Photo]:
     """Results that lie in an input folder are left out, unless they are named themselves."""
@@ -102,12 +117,19 @@ class BatchWorker:
         output = self._output_uri(photo.path, content_id(data))
         wants_exhibit = self._batch.exhibits and next(self._count) < MOST_SHOWN
         if not wants_exhibit and (record := self._writer.still_current(output)):
-            return Outcome(status="skipped", output=output, warnings=record.warnings)
+            match = record.match if record.HasField("match") else None
+            return Outcome(status="skipped", output=output, warnings=record.warnings, match=match)
         record, enlarged = self._writer.store(
             data, posixpath.basename(photo.path), self._batch.settings, output
         )
         exhibit = make_exhibit(enlarged, record) if wants_exhibit else None
-        return Outcome(status="ok", output=output, warnings=record.warnings, exhibit=exhibit)
+        return Outcome(
+            status="ok",
+            output=output,
+            warnings=record.warnings,
+            exhibit=exhibit,
+            match=enlarged.notes.match,
+        )
 
     def _output_uri(self, path: str, input_id: str) -> str:
         """The tag covers all that was asked, so different requests never share a name."""
@@ -119,7 +141,7 @@ class BatchWorker:
             *(named.photo.id for named in self._writer.references),
             *([self._writer.model.id] if self._writer.model else []),
         ]
-        how = query_pb2.Settings(**asdict(settings)).SerializeToString(deterministic=True)
+        how = settings_message(settings).SerializeToString(deterministic=True)
         tag = content_id("\0".join(asked).encode() + how)[:10]
         folder, name = posixpath.split(path)
         stem = posixpath.splitext(name)[0].encode()[:_STEM_BYTES].decode(errors="ignore")

@@ -1,16 +1,18 @@
 """One image through one method."""
 
+import math
 import threading
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from beam_jobs.library.matches import Match, Matches
 from beam_jobs.library.search import Library
+from beam_jobs.query.candidates import NAMED_REFERENCES, NamedPhoto, from_library, from_names
 from beam_jobs.query.enlargement import SHARE_DIGITS, Enlargement, Notes
 from beam_jobs.query.model import Model
-from beam_jobs.query.restore import NAMED_REFERENCES, NamedPhoto, enlarge_with_references
-from beam_jobs.query.settings import Settings
+from beam_jobs.query.restore import Sources
+from beam_jobs.query.settings import BEST, Settings
 from beam_jobs.query.texture import enlarge_with_texture
 from sr_engine.arrays import Floats, Size
 from sr_engine.errors import UsageError
@@ -23,6 +25,7 @@ from sr_engine.methods.plausible import Invention
 from sr_engine.methods.self_similarity.synthesis import enlarge_from_self
 
 _LENDER_RATIO = 1.2
+_SUPPORTED = 1.1  # times the best width, beyond which a result says that it is larger
 _LARGE_RESULT = 6_000_000
 _large_turn = threading.Lock()  # one at a time, so that memory does not grow with the cores
 
@@ -52,8 +55,8 @@ def enlarge(
     request = _Request(
         image, size, settings, invention, library, references, exclude, random_seed, notes
     )
-    with _large_turn if size[0] * size[1] > _LARGE_RESULT else nullcontext(), notes.timing("total"):
-        large = bicubic(image, size) if settings.method == "bicubic" else request.run()
+    with notes.timing("total"):
+        large = request.run()
     if invention.detail:
         notes.plausible_share = round(1 - notes.true_share, SHARE_DIGITS)
     provenance = Provenance(notes.true_share, notes.plausible_share)
@@ -73,23 +76,50 @@ class _Request:
     notes: Notes
 
     def run(self) -> Image:
+        if self.settings.method == "bicubic":
+            with _taking_turns(self.size):
+                return bicubic(self.image, self.size)
         if not self.image.lossy and shows_jpeg_blocks(luma(self.image.levels())):
             self.image = replace(self.image, lossy=True)
-        method = {"restore": self._restore, "texture": self._texture, "self": self._self}[
-            self.settings.method
-        ]
-        return self.image.with_levels(method())
+        if self.settings.method == "restore":
+            return self._restore()
+        with _taking_turns(self.size):
+            levels = self._texture() if self.settings.method == "texture" else self._self()
+            return self.image.with_levels(levels)
 
-    def _restore(self) -> Floats:
-        with self.notes.timing("matching"):
-            views = (
-                self.library.same_place(self.image.rgb(), keep=self._is_allowed)
+    def _restore(self) -> Image:
+        image, notes, is_best = self.image, self.notes, self.settings.scale == BEST
+        with notes.timing("matching"):
+            verified = (
+                self.library.same_place(image.rgb(), keep=self._is_allowed)
                 if self.library
                 else Matches()
             )
-        return enlarge_with_references(
-            self.image, self.size, self.invention, self.references, views, self.notes
-        )
+            found = [
+                *from_library(image, verified),
+                *from_names(image, self.references, notes.warnings),
+            ]
+            candidates = list({candidate.photo.id: candidate for candidate in found}.values())
+        with notes.timing("loading"), _taking_turns(self.size):
+            sources = Sources.of(
+                image, candidates, math.inf if is_best else self.size[1] / image.size[1]
+            )
+        size = self.settings.output_size(image.size, sources.best_size())
+        with _taking_turns(size):
+            large = image.with_levels(sources.enlarge(size, self.invention, notes))
+        notes.add_skipped(verified)
+        notes.warnings += [
+            f"the reference {c.photo.path} is no sharper than the input"
+            for c in candidates
+            if c.is_named and c.is_soft
+        ]
+        if self.library or self.references:
+            notes.match = sources.match()
+            if notes.sources and size[1] > _SUPPORTED * notes.match.best_width:
+                notes.warnings.append(
+                    f"its sources hold true detail up to a width of {notes.match.best_width} only"
+                )
+        return large
 
     def _texture(self) -> Floats:
         assert self.library
@@ -114,6 +144,10 @@ class _Request:
         return self._is_allowed(match) and max(match.scene.size) >= _LENDER_RATIO * max(
             self.image.size
         )
+
+
+def _taking_turns(size: Size) -> AbstractContextManager[object]:
+    return _large_turn if size[0] * size[1] > _LARGE_RESULT else nullcontext()
 
 
 def check_request(settings: Settings, *, has_index: bool, references: int = 0) -> None:

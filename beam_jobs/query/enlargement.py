@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from beam_jobs.library.matches import Matches
 from schemas.index_pb2 import Photo
-from schemas.query_pb2 import Source
+from schemas.query_pb2 import Match, Source
 from sr_engine.arrays import Bytes, Floats
 from sr_engine.imaging.image import Image
 
@@ -28,6 +28,8 @@ class Notes:
 
     lenders: list[Lender] = field(default_factory=list)
     """The photos that lent detail, largest share first."""
+    match: Match | None = None
+    """What restore found for the input, if it had a library or references."""
     true_share: float = 0
     plausible_share: float = 0
     """The shares of the result's area with true detail and with invented detail."""

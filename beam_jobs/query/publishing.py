@@ -4,12 +4,11 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import asdict
 
+from beam_jobs.query.messages import settings_message
 from beam_jobs.query.settings import Settings
 from beam_jobs.queues.queue import Channel
 from beam_jobs.storage.photos import read_photo, uri_of
-from schemas import query_pb2
 from schemas.index_pb2 import Photo
 from schemas.query_pb2 import Outcome, Query
 from sr_engine.errors import ImageError
@@ -34,7 +33,7 @@ def publish_photos(
                 name=photo.path,
                 client=client,
                 request=str(number),
-                settings=query_pb2.Settings(**asdict(settings)),
+                settings=settings_message(settings),
             )
             try:
                 query.MergeFrom(
@@ -58,6 +57,7 @@ def publish_photos(
                     status=news.status,
                     error=record.error,
                     warnings=record.warnings,
+                    match=record.match if record.HasField("match") else None,
                 )
                 heard = time.monotonic()
     for uri in pending.values():

@@ -4,19 +4,20 @@ import importlib.metadata
 import posixpath
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from google.protobuf import json_format
 
 from beam_jobs.library.search import Library
+from beam_jobs.query.candidates import NamedPhoto
 from beam_jobs.query.enlarge import enlarge
 from beam_jobs.query.enlargement import Enlargement
+from beam_jobs.query.matching import without_places
+from beam_jobs.query.messages import settings_message
 from beam_jobs.query.model import Model
-from beam_jobs.query.restore import NamedPhoto
 from beam_jobs.query.settings import Settings
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id
-from schemas import query_pb2
 from schemas.json import to_json
 from schemas.query_pb2 import Result
 from sr_engine.imaging.decode import decode
@@ -50,8 +51,9 @@ class ResultWriter:
             input_id=content_id(data),
             height=enlarged.image.size[0],
             width=enlarged.image.size[1],
-            settings=query_pb2.Settings(**asdict(settings)),
+            settings=settings_message(settings),
             sources=enlarged.notes.sources,
+            match=enlarged.notes.match and without_places(enlarged.notes.match),
             true_share=enlarged.notes.true_share,
             plausible_share=enlarged.notes.plausible_share,
             model=self.model.name if self.model and settings.detail else "",

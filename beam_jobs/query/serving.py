@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from beam_jobs.query.messages import settings_from
 from beam_jobs.query.results import ResultWriter, read_record, write_record
-from beam_jobs.query.settings import Settings
 from beam_jobs.queues.messages import MAX_INPUT_BYTES, BadQueryError, parse_query, sender_of
 from beam_jobs.queues.queue import Delivery
 from beam_jobs.storage import files
@@ -110,9 +110,7 @@ def answer(ticket: Ticket, writer: ResultWriter, roots: Sequence[str]) -> Result
     try:
         if ticket.problem:
             raise BadQueryError(ticket.problem)
-        settings = Settings(
-            **{field.name: value for field, value in ticket.query.settings.ListFields()}
-        )
+        settings = settings_from(ticket.query.settings)
         return writer.store(_input_of(ticket.query, roots), ticket.name, settings, ticket.output)[0]
     except (BadQueryError, ImageError, UsageError) as error:
         return ticket.fail(str(error))

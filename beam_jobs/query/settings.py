@@ -1,7 +1,8 @@
 """What can be asked for. This module is light enough for the command line's help."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Final, Literal, get_args
 
 from sr_engine.errors import ImageError, UsageError
 from sr_engine.imaging.formats import Format, format_named
@@ -10,7 +11,8 @@ from sr_engine.methods.self_similarity.recipe import PAPER, Inference, Recipe
 
 Method = Literal["restore", "texture", "self", "bicubic"]
 METHODS: tuple[Method, ...] = get_args(Method)
-MAX_SCALE = 8
+DEFAULT_SCALE, MAX_SCALE = 4, 8
+BEST: Final = "best"
 DEFAULT_DETAIL = 0.5
 INVENTING = ("restore", "texture")
 """The methods that add plausible detail."""
@@ -29,7 +31,8 @@ class Settings:
         restore takes true detail from photos of the same place and makes the rest crisp, texture
         adds the textures of similar scenes, and self needs only the input.
     scale
-        How many times larger, above 1 and up to 8. The default is 4.
+        How many times larger, above 1 and up to 8. The default is 4. With restore, best gives each
+        input the largest size that true detail supports, or 4 where nothing matches.
     width
         The result's width in pixels, in place of a scale.
     detail
@@ -48,7 +51,7 @@ class Settings:
     """
 
     method: Method = "restore"
-    scale: float | None = None
+    scale: float | Literal["best"] | None = None
     width: int | None = None
     detail: float | None = None
     paper: bool = False
@@ -63,10 +66,16 @@ class Settings:
         if self.width is not None and (self.scale is not None or self.width < 2):
             raise UsageError("give either a scale, or a width of at least 2 pixels")
         if self.width is None and self.scale is None:
-            object.__setattr__(self, "scale", 4)
-        if self.scale is not None and not 1 < self.scale <= MAX_SCALE:
+            object.__setattr__(self, "scale", DEFAULT_SCALE)
+        if self.scale == BEST:
+            if self.method != "restore":
+                raise UsageError(f"only the restore method has a best scale, not {self.method}")
+        elif self.scale is not None and (
+            isinstance(self.scale, str) or not 1 < self.scale <= MAX_SCALE
+        ):
+            given = self.scale if isinstance(self.scale, str) else f"{self.scale:g}"
             raise UsageError(
-                f"the scale must be above 1 and at most {MAX_SCALE}, not {self.scale:g}"
+                f"the scale must be above 1 and at most {MAX_SCALE}, or best, not {given}"
             )
         for name, methods in _ONLY_FOR.items():
             is_set = getattr(self, name) is not None and getattr(self, name) is not False
@@ -83,15 +92,22 @@ class Settings:
         if self.detail is not None and not 0 <= self.detail <= 1:
             raise UsageError(f"detail must be from 0 to 1, not {self.detail:g}")
 
-    def output_size(self, size: tuple[int, int]) -> tuple[int, int]:
+    def output_size(
+        self, size: tuple[int, int], best: tuple[int, int] | None = None
+    ) -> tuple[int, int]:
+        """`best` is the largest size that true detail supports, if any does."""
+        if size[0] * size[1] > MAX_INPUT_PIXELS:
+            raise ImageError(
+                f"larger than the limit of {MAX_INPUT_PIXELS // 10**6} megapixels for an input"
+            )
+        if self.scale == BEST:
+            height, width = best or (DEFAULT_SCALE * size[0], DEFAULT_SCALE * size[1])
+            shrink = min(math.sqrt(MAX_OUTPUT_PIXELS / (height * width)), 1)
+            return int(height * shrink), int(width * shrink)
         scale = self.width / size[1] if self.width else self.scale or 0
         if not 1 < scale <= MAX_SCALE:
             raise ImageError(
                 f"it is {size[1]} pixels wide, so its result can be {size[1] + 1} to {MAX_SCALE * size[1]}"
-            )
-        if size[0] * size[1] > MAX_INPUT_PIXELS:
-            raise ImageError(
-                f"larger than the limit of {MAX_INPUT_PIXELS // 10**6} megapixels for an input"
             )
         height, width = (round(side * scale) for side in size)
         limit = (MAX_TEXTURE_PIXELS if self.method == "texture" else MAX_OUTPUT_PIXELS) // 10**6
@@ -114,4 +130,6 @@ class Settings:
         )
 
     def label(self) -> str:
+        if self.scale == BEST:
+            return f"{self.method}-{BEST}"
         return f"{self.method}-w{self.width}" if self.width else f"{self.method}-x{self.scale:g}"

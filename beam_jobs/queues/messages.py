@@ -28,9 +28,9 @@ def parse_query(data: bytes, attributes: Mapping[str, str]) -> Query:
     }
     fields["settings"] = {k: attributes[k].strip() for k in _SETTINGS_ATTRIBUTES if k in attributes}
     try:
-        query = json_format.ParseDict(fields, Query())
+        query = _from_fields(fields)
         query.MergeFrom(_parse_body(data))
-    except (json_format.ParseError, UnicodeError) as error:
+    except (json_format.ParseError, ValueError, RecursionError) as error:
         raise BadQueryError(f"not a valid query: {str(error).splitlines()[0][:300]}") from None
     if not re.fullmatch(r"[\w-]{0,64}", query.client, re.ASCII) or len(query.request) > 256:
         raise BadQueryError(
@@ -57,8 +57,16 @@ def _parse_body(data: bytes) -> Query:
         if data[:1] in _QUERY_STARTS and (query.image or query.uri):
             return query
     if data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
-        return json_format.Parse(data.decode("utf-8-sig"), Query())
+        return _from_fields(json.loads(data.decode("utf-8-sig")))
     return Query(image=data)
+
+
+def _from_fields(fields: dict[str, object]) -> Query:
+    """As on the command line, a scale may be "best", which the protobuf holds as a flag."""
+    settings = fields.get("settings")
+    if isinstance(settings, dict) and settings.get("scale") == "best":
+        fields = fields | {"settings": settings | {"scale": None, "best": True}}
+    return json_format.Parse(json.dumps(fields), Query())
 
 
 def _text(value: str) -> str:

@@ -76,7 +76,9 @@ def _refine(ours: Floats, theirs: Floats, affine: Floats, settled: float) -> Ali
         dx, dy = (side * cv2.filter2D(model, -1, taps) for taps in (_SLOPE, _SLOPE.T))
         terms = np.stack([dx * x, dx * y, dx, dy * x, dy * y, dy]).reshape(6, -1)
         weighted, (skew, skewing) = terms * weights.ravel(), _skew(affine @ moved)
-        covariance = np.linalg.pinv(weighted @ terms.T + np.outer(skewing, skewing) / _USUAL_SKEW**2)
+        covariance = np.linalg.pinv(
+            weighted @ terms.T + np.outer(skewing, skewing) / _USUAL_SKEW**2
+        )
         pull = weighted @ miss.ravel() - skew * skewing / _USUAL_SKEW**2
         nudge = _DAMPING * (covariance @ pull).reshape(2, 3)
         moved = moved @ (np.eye(3) + np.vstack([nudge.clip(-0.05, 0.05), (0, 0, 0)]))

@@ -38,7 +38,7 @@ class Damage:
         if len(chosen) < 4 * len(_SIGMAS):
             return cls(np.zeros(len(_SIGMAS), np.float32), _CHROMA_SIGMAS[1])
         terms = np.stack([mask.ravel()[chosen] for mask in _unsharp_masks(theirs)])
-        change, weights = (ours - theirs).ravel()[chosen], np.ones(len(chosen), np.float32)
+        change, weights = (ours - theirs).ravel()[chosen], np.ones(len(chosen))
         for _ in range(3):
             weighted = terms * weights
             ridge = 1e-3 * weights.sum() * np.eye(len(terms))

@@ -137,7 +137,7 @@ class Framing:
         part = photo.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
         is_turned = self.matrix[0, 0] == 0
         width, height = size if is_turned else size[::-1]
-        left, top, right, bottom = (*(low - first), *(high - first))
+        (left, top), (right, bottom) = low - first, high - first
         image = PIL.Image.fromarray(part).resize(
             (width, height), PIL.Image.Resampling.LANCZOS, (left, top, right, bottom)
         )

@@ -1,5 +1,7 @@
 """Whether one picture is a copy of another, and not only a very like photo."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -46,16 +48,14 @@ def framing_of(
 
 def _is_next_frame(framing: Framing) -> bool:
     """Straightening crops a photo. Nearly the whole frame with a slight tilt is a shake of the hand."""
-    return not framing.is_upright and np.prod(framing.native_size) > (1 - _HANDSHAKE) * np.prod(
-        framing.photo
-    )
+    is_whole = math.prod(framing.native_size) > (1 - _HANDSHAKE) * math.prod(framing.photo)
+    return is_whole and not framing.is_upright
 
 
 def _one_holds_the_other(framing: Framing, tolerance: float) -> bool:
     """A copy shows part of its original, or all of it with something round it."""
-    theirs = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * np.float32(
-        framing.photo[::-1]
-    )
+    height, width = framing.photo
+    theirs = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
     ours = framing.corners()[[0, 1, 3, 2]].astype(np.float32)
     return any(
         all(cv2.pointPolygonTest(outer, corner.tolist(), True) > -tolerance for corner in inner)

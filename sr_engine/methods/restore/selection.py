@@ -9,6 +9,7 @@ import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Size, size_of
 from sr_engine.copies.copy import Copy
+from sr_engine.copies.poses import other_poses
 from sr_engine.copies.recognition import EXACT, framing_of
 from sr_engine.features.keypoints import find_keypoints
 from sr_engine.imaging.colour import luma
@@ -18,9 +19,10 @@ from sr_engine.matching.registration import at_most, zoom
 from sr_engine.matching.verification import Overlap, Probe
 from sr_engine.methods.restore.views import Reference
 
-_LEAST_ZOOM = 1.15
-# The octave beyond the input's reach, over the octave before. Interpolation stays under this.
-_LEAST_FINE_DETAIL = 0.42
+_LEAST_ZOOM = 1.02
+# The octave beyond the input's reach, over the octave before. Interpolation stays under 0.27, and a
+# camera's softest full-size photos reach 0.35.
+_LEAST_FINE_DETAIL = 0.3
 
 
 class Landmarks:
@@ -41,6 +43,13 @@ class Landmarks:
             for side in (200, 480, self.LONG_SIDE, 90)
         )
         return probe.as_copy(self._grey) or next(filter(None, found), None)
+
+    def locate_copy(self, rgb: Bytes) -> Overlap | None:
+        """Find a query that is a copy of the photo, but mirrored, turned or given a border."""
+        for pose in other_poses(rgb, with_turns=True):
+            if (overlap := self.locate(Probe(luma(pose.rgb)))) and overlap.same_photo:
+                return replace(overlap, homography=overlap.homography @ pose.homography)
+        return None
 
 
 def with_planes(
@@ -64,7 +73,7 @@ def as_original(
     """How (H, W, 3) levels were copied from a photo, if on a close look they were."""
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     framing = framing_of(luma(small), grey, homography, EXACT, full_size)
-    return framing and Copy.fit(small, rgb, framing)
+    return Copy.fit(small, rgb, framing) if framing else None
 
 
 def is_sharper(rgb: Bytes, homography: Floats, size: Size) -> bool:

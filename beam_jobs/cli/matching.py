@@ -1,0 +1,101 @@
+"""The command that names the originals of copies."""
+
+import os
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from beam_jobs.cli.terminal import BeamOptions, emit, print_table, progress_bar, say
+
+if TYPE_CHECKING:
+    from schemas.query_pb2 import Match
+
+_COUNTED = {
+    "original": "with an original",
+    "view": "with another view",
+    "none": "with no match",
+    "failed": "failed",
+}
+
+
+def match(
+    *inputs: str,
+    index: str,
+    csv: str | None = None,
+    json: bool = False,
+    options: BeamOptions = None,
+) -> int:
+    """Find each photo's original in the library, or else another view of its place.
+
+    Nothing is enlarged. Beam's own flags, such as --runner, are accepted.
+
+    Parameters
+    ----------
+    inputs
+        Files, folders or globs; local, gs:// or s3://.
+    index
+        The library to look in.
+    csv
+        Also write a sheet to this file, with a row for each input.
+    json
+        Print one JSON object a line.
+    """
+    from beam_jobs import api
+    from schemas.json import to_json
+
+    def show(found: "Match") -> None:
+        for warning in found.warnings:
+            say(f"Warning: {found.input}: {warning}")
+        if found.error:
+            say(f"Failed: {found.input}: {found.error}")
+        if json:
+            emit(to_json(found))
+
+    with progress_bar("Matching") as bar:
+        matches = api.match(inputs, index, csv=csv, options=options, watcher=bar, on_match=show)
+    if not json:
+        _print_matches(matches)
+    counts = Counter(found.kind or found.status for found in matches)
+    tally = ", ".join(f"{counts[kind]} {words}" for kind, words in _COUNTED.items() if counts[kind])
+    say(f"{len(matches)} {'input' if len(matches) == 1 else 'inputs'}{tally and ': '}{tally}.")
+    return 1 if counts["failed"] else 0
+
+
+def summary(found: "Match") -> str:
+    """What `upscale` says of one input."""
+    if found.kind == "none":
+        return "no match"
+    remarks = [f"{found.width} x {found.height}", *_edits(found)]
+    remarks += [f"and {len(found.further)} more"] if found.further else []
+    unused = f"; not used: {found.unused}" if found.unused else ""
+    return f"{found.kind} {found.path} ({', '.join(remarks)}){unused}"
+
+
+def _print_matches(matches: Sequence["Match"]) -> None:
+    folder = posixpath.dirname(os.path.commonprefix([m.input for m in matches]))  # noqa: RUF071
+    rows = []
+    for found in matches:
+        name = found.input.removeprefix(f"{folder}/")
+        rows.append(_row(name, found))
+        rows += [
+            _row("", part) for part in found.further if part.kind == "original" and not part.unused
+        ]
+    print_table(("Input", "Kind", "Photo", "Shows", "Size", "Best width"), *rows, left=4)
+
+
+def _row(name: str, found: "Match") -> tuple[str, ...]:
+    if not found.path:
+        return name, found.kind or found.status, "", "", "", ""
+    shows, size = ", ".join(_edits(found)) or "all", f"{found.width} x {found.height}"
+    return name, found.kind, found.path, shows, size, str(found.best_width)
+
+
+def _edits(found: "Match") -> list[str]:
+    box = found.box
+    width, height = box.right - box.left, box.bottom - box.top
+    is_whole = width > 0.99 * found.width and height > 0.99 * found.height
+    edits = [] if is_whole else [f"{width} x {height} at {box.left}, {box.top}"]
+    if found.kind == "original" and found.turn:
+        edits.append(f"turned {found.turn:g} degrees")
+    return [*edits, "mirrored"] if found.mirrored else edits

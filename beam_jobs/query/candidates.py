@@ -1,0 +1,152 @@
+"""Photos that may lend true detail to an input: those that the user named, and the library's."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Self
+
+from beam_jobs.library.matches import Matches
+from beam_jobs.query.settings import MAX_SCALE
+from beam_jobs.storage import files
+from beam_jobs.storage.photos import content_id, photo_file, read_photo, uri_of
+from schemas.index_pb2 import Credit, Photo
+from schemas.query_pb2 import Box, Match
+from sr_engine.arrays import Bytes, Size
+from sr_engine.copies.framing import Framing
+from sr_engine.errors import ImageError, UsageError
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.decode import decode
+from sr_engine.imaging.image import Image
+from sr_engine.imaging.resample import scaled
+from sr_engine.matching.registration import zoom
+from sr_engine.matching.verification import Overlap, Probe
+from sr_engine.methods.restore.selection import Landmarks
+
+NAMED_REFERENCES = 8
+_LEAST_VIEW_ZOOM = 1.1
+_PLAINLY_A_VIEW = 0.15  # of the input; a mirrored copy of something symmetrical agrees in less
+_NO_SHARPER = "it is no sharper than the input"
+
+
+@dataclass(frozen=True)
+class NamedPhoto:
+    """A reference that the user chose."""
+
+    photo: Photo
+    data: bytes
+    size: Size
+    landmarks: Landmarks
+
+    @classmethod
+    def read(cls, location: files.Location) -> Self:
+        photo = photo_file(location)
+        try:
+            data = read_photo(photo)
+            image = decode(data, long_side=Landmarks.LONG_SIDE)
+        except ImageError as error:
+            raise UsageError(f"the reference {location}: {error}") from None
+        if image.metadata.is_result:
+            raise UsageError(
+                f"the reference {location} is a scenesr result, so it has no true detail"
+            )
+        author, rights = image.metadata.author_and_rights()
+        photo.MergeFrom(Photo(id=content_id(data), credit=Credit(author=author, license=rights)))
+        return cls(photo, data, scaled(image.size, image.reduction), Landmarks(image.rgb()))
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A photo that shares a view with the input. A closer look may change what `__post_init__` sets."""
+
+    photo: Photo
+    size: Size
+    input_size: Size
+    overlap: Overlap
+    decode: Callable[..., Image]
+    on_fault: Callable[[Photo, object], None]
+    is_named: bool
+
+    def __post_init__(self) -> None:
+        self.framing = Framing.of(self.overlap.homography, self.input_size, self.size)
+        self.same_photo = self.overlap.same_photo
+        self.unused = _NO_SHARPER if not self.same_photo and self.is_too_small else ""
+
+    @property
+    def zoom(self) -> float:
+        """How many of its pixels span one of the input's."""
+        return zoom(self.overlap.homography, self.size, self.input_size)
+
+    @property
+    def is_too_small(self) -> bool:
+        """To be worth using as a view."""
+        return self.zoom < _LEAST_VIEW_ZOOM
+
+    @property
+    def is_soft(self) -> bool:
+        return self.unused == _NO_SHARPER
+
+    def refuse_as_soft(self) -> None:
+        self.unused = _NO_SHARPER
+
+    def load(self, image: Image, scale: float) -> Bytes | None:
+        """In the image's colour space, and fine enough for a result `scale` times larger."""
+        try:
+            photo = self.decode(long_side=math.ceil(max(self.size) * min(scale / self.zoom, 1)))
+        except ImageError as error:
+            self.unused = str(error)
+            self.on_fault(self.photo, error)
+            return None
+        return photo.rgb(image.profile)
+
+    def as_match(self) -> Match:
+        width = self.input_size[1]
+        if self.is_soft:
+            best_width = width
+        elif self.same_photo:
+            best_width = round(self.framing.native_size[1])
+        else:
+            best_width = round(width * min(self.zoom, MAX_SCALE))
+        left, top, right, bottom = self.framing.box
+        return Match(
+            kind="original" if self.same_photo else "view",
+            uri=uri_of(self.photo),
+            id=self.photo.id,
+            path=self.photo.path,
+            height=self.size[0],
+            width=self.size[1],
+            box=Box(left=left, top=top, right=right, bottom=bottom),
+            mirrored=self.framing.is_mirrored,
+            turn=self.framing.turn,
+            best_width=max(best_width, width),
+            credit=self.photo.credit,
+            unused=self.unused,
+        )
+
+
+def from_library(image: Image, verified: Matches) -> list[Candidate]:
+    """A photo that later proves unreadable adds its warning to `verified`."""
+    return [
+        Candidate(m.photo, m.scene.size, image.size, m.overlap, m.load, verified.skip, False)
+        for m in verified.found
+        if m.overlap
+    ]
+
+
+def from_names(
+    image: Image, named: Sequence[NamedPhoto], warnings: list[str]
+) -> Iterator[Candidate]:
+    def warn(photo: Photo, reason: object) -> None:
+        warnings.append(f"the reference {photo.path} was not used: {reason}")
+
+    probe = cache(lambda: Probe(luma(image.rgb())))
+    for one in named:
+        overlap = one.landmarks.locate(probe())
+        if not (overlap and (overlap.same_photo or overlap.area > _PLAINLY_A_VIEW)):
+            overlap = one.landmarks.locate_copy(image.rgb()) or overlap
+        if overlap:
+            yield Candidate(
+                one.photo, one.size, image.size, overlap, partial(decode, one.data), warn, True
+            )
+        else:
+            warn(one.photo, "no common view was found")
