@@ -16,8 +16,7 @@ from sr_engine.compute import CORES
 Peer = Callable[[Bytes], float]
 
 
-@contextmanager
-def real_esrgan(peers: Path) -> Iterator[Peer]:
+def real_esrgan_enlarger(peers: Path) -> Callable[[Bytes], Bytes]:
     """Real-ESRGAN compact, 4x."""
     import ncnn
 
@@ -26,12 +25,22 @@ def real_esrgan(peers: Path) -> Iterator[Peer]:
     network.load_param(str(peers / "realesr-general-x4v3.param"))
     network.load_model(str(peers / "realesr-general-x4v3.bin"))
 
-    def seconds(pixels: Bytes) -> float:
-        started = time.perf_counter()
+    def enlarge(pixels: Bytes) -> Bytes:
         planes = np.ascontiguousarray(pixels.transpose(2, 0, 1) / np.float32(255))
         extractor = network.create_extractor()
         extractor.input("data", ncnn.Mat(planes))
-        to_bytes(np.array(extractor.extract("output")[1]).transpose(1, 2, 0) * 255)
+        return to_bytes(np.array(extractor.extract("output")[1]).transpose(1, 2, 0) * 255)
+
+    return enlarge
+
+
+@contextmanager
+def real_esrgan(peers: Path) -> Iterator[Peer]:
+    enlarge = real_esrgan_enlarger(peers)
+
+    def seconds(pixels: Bytes) -> float:
+        started = time.perf_counter()
+        enlarge(pixels)
         return time.perf_counter() - started
 
     yield seconds

@@ -1,4 +1,4 @@
-"""The gain of `restore` on each set, through files and the batch job as a user would get it."""
+"""The gain of `restore --detail 0` on each set, through files and the batch job as a user would get it."""
 
 import tempfile
 from pathlib import Path
@@ -15,6 +15,7 @@ _SETS = (
     ("overlap", 4),
     ("overlap", 8),
     ("revisit", 4),
+    ("unseen", 4),
     ("changed", 4),
     ("urban", 4),
     ("bsd100", 4),
@@ -57,7 +58,7 @@ def _gains(paths: list[Path], scale: int, thumbnail: bool, index: Path) -> Float
             else:
                 PIL.Image.fromarray(small.colour).save(inputs / f"{number:04}.png")
         runs = (
-            api.upscale(inputs, Path(scratch, "out"), api.Settings(scale=scale), index=i)
+            api.upscale(inputs, Path(scratch, "out"), api.Settings(scale=scale, detail=0), index=i)
             for i in (None, index)
         )
         return np.array(

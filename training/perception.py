@@ -32,18 +32,6 @@ def steepness(grey: Tensor) -> Tensor:
     return (falling.square() + rising.square() + 1).sqrt()
 
 
-def edge_mask(grey: Tensor, knee: float) -> Tensor:
-    """Near 1 around edges of one direction that rise by over `knee` levels a pixel, else near 0."""
-    falling = grey[..., 1:, 1:] - grey[..., :-1, :-1]
-    rising = grey[..., 1:, :-1] - grey[..., :-1, 1:]
-    tensor = torch.cat([falling.square() - rising.square(), 2 * falling * rising], 1)
-    coarse = nn.functional.avg_pool2d(tensor, 8, 4, 4).norm(dim=1, keepdim=True)
-    directed = nn.functional.interpolate(
-        nn.functional.avg_pool2d(coarse, 2, 1), grey.shape[2:], mode="bilinear"
-    )
-    return directed / (directed + knee**2)
-
-
 def grid_pattern(grey: Tensor, scale: int) -> Tensor:
     """For each picture, the strength of what repeats with the input's pixels.
 

@@ -48,8 +48,6 @@ class Weights(NamedTuple):
     edges: float = 6
     roughness: float = 0
     truth: float = 0
-    mix: float = 0
-    knee: float = 6
     grid: float = 1
 
 
@@ -102,8 +100,8 @@ class Course:
             luma(rgb) for rgb in (layer, base, truth - base, taught - base)
         )
         # The teacher also shifts tones and colours, which the input would contradict.
-        grey_lesson = _finer_than(change, SCALE)
-        colour, colour_lesson = layer - grey, _finer_than(taught - base - change, 4 * SCALE)
+        grey_lesson = _no_stronger_than(_finer_than(change, SCALE), missing)
+        colour, colour_lesson = layer - grey, truth - base - missing
         if not weights.features:
             return (
                 (rms(grey - grey_lesson) + rms(colour - colour_lesson)) / rms(grey_lesson)
@@ -117,19 +115,14 @@ class Course:
             + weights.truth * rms(grey - missing)
             + weights.grid * perception.grid_pattern(grey, SCALE)
         )
-        # Where the teacher draws clear edges, they are the goal. The truth's own lie anywhere, and
-        # hedging between those places would give grain.
-        drawn = weights.mix * perception.edge_mask(base_grey + grey_lesson, weights.knee)
-        wanted = torch.lerp(missing, grey_lesson, drawn)
-        goal = torch.lerp(truth, base + grey_lesson + colour_lesson, drawn)
         # Crops fall anywhere, so that the judges' strides do not line up with the input's pixels.
         judged, criticised = self._crop(_JUDGED), self._crop(_CRITICISED)
-        self.discriminator.learn(grey[criticised], wanted[criticised], base_grey[criticised])
+        self.discriminator.learn(grey[criticised], missing[criticised], base_grey[criticised])
         # Only luma is invented: the features would settle for blotches of colour.
         result = base + grey + colour.detach()
         return (
             (pixels / rms(missing)).mean()
-            + weights.features * self._distance(result[judged], goal[judged])
+            + weights.features * self._distance(result[judged], truth[judged])
             + weights.adversarial
             * self.discriminator.doubt(grey[criticised], base_grey[criticised])
         )
@@ -186,6 +179,13 @@ def _finer_than(planes: Tensor, pixels: int) -> Tensor:
         planes, scale_factor=1 / pixels, mode="bicubic", antialias=True
     )
     return planes - nn.functional.interpolate(small, scale_factor=pixels, mode="bicubic")
+
+
+def _no_stronger_than(lesson: Tensor, missing: Tensor) -> Tensor:
+    """The teacher also sharpens what is out of focus, where the prior lacks next to nothing."""
+    ours, true = (nn.functional.avg_pool2d(x.square(), 4 * SCALE) + 1 for x in (lesson, missing))
+    damping = (true / ours).sqrt().clamp(max=1)
+    return lesson * nn.functional.interpolate(damping, lesson.shape[2:], mode="bilinear")
 
 
 def _edge_errors(result: Tensor, taught: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
+import numpy as np
+
 from beam_jobs.library.matches import Match, Matches
 from beam_jobs.qdrant.store import SCENE_KEY, Payload, Search
 from sr_engine.arrays import Bytes, size_of
@@ -24,9 +26,8 @@ WHOLE_FRAME_TESTS = 2
 _FIRST_BY_WORDS, _ALIKE, _BY_WORDS = 5, 10, 40
 _POSED_BY_WORDS = 12
 _DEEPENING, _MOST_BY_WORDS = 4, 640
-_FEW_KEYPOINTS = 80
 _WHOLE = 0.9  # of the query
-_LARGER = 1.1
+_LARGER, _MUCH_LARGER = 1.1, 2  # a copy that is only a little larger may be outdone by a view
 
 
 class Query:
@@ -61,21 +62,23 @@ class PlaceFinder:
 
     search: Callable[[Sequence[Search]], list[list[Payload]]]
     read: Callable[[list[Payload]], Matches]
+    _least_area: float = _WHOLE
     _verified: dict[str, Match] = field(default_factory=dict)
     _warnings: dict[str, None] = field(default_factory=dict)
 
     def find(self, rgb: Bytes) -> Matches:
         """Verified photos, each with its overlap, copies first."""
         query, tried = Query(rgb), set[str]()
+        inner = (Pose(rgb, np.eye(3)).trimmed() or query).rgb
+        self._least_area = _WHOLE * inner.size / rgb.size  # a border needs no original
         is_crowded = self._look(query, 0, _FIRST_BY_WORDS, tried)
-        if is_crowded or not self._has_original(rgb):
+        if is_crowded or not self._has_original(rgb, _MUCH_LARGER):
             is_crowded, depth = self._look(query, _ALIKE, _BY_WORDS, tried), _BY_WORDS
             # Many small copies or frames may be hiding the one sharp photo.
             while is_crowded and (depth := depth * _DEEPENING) <= _MOST_BY_WORDS:
                 is_crowded = self._look(query, 0, depth, tried)
-        is_plain = len(query.probe.keypoints.frames) < _FEW_KEYPOINTS
-        for pose in other_poses(rgb, with_turns=is_plain):
-            if self._has_original(rgb):
+        for pose in other_poses(rgb, with_turns=query.probe.is_plain):
+            if self._has_original(rgb, _LARGER):
                 break
             self._look(Query(pose.rgb), WHOLE_FRAME_TESTS, _POSED_BY_WORDS, set(), pose)
         found = sorted(self._verified.values(), key=lambda match: not match.same_photo)
@@ -110,10 +113,10 @@ class PlaceFinder:
             hit[SCENE_KEY] in self._verified for hit in last
         ) >= len(last)
 
-    def _has_original(self, rgb: Bytes) -> bool:
+    def _has_original(self, rgb: Bytes, least_zoom: float) -> bool:
         return any(
-            match.overlap.area > _WHOLE
-            and zoom(match.overlap.homography, match.scene.size, size_of(rgb)) > _LARGER
+            match.overlap.area > self._least_area
+            and zoom(match.overlap.homography, match.scene.size, size_of(rgb)) > least_zoom
             for match in self._verified.values()
             if match.overlap and match.same_photo
         )

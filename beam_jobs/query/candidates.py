@@ -104,7 +104,7 @@ class Candidate:
         if self.is_soft:
             best_width = width
         elif self.same_photo:
-            best_width = round(self.framing.native_size[1])
+            best_width = round(self.framing.without_padding(self.input_size).native_size[1])
         else:
             best_width = round(width * min(self.zoom, MAX_SCALE))
         left, top, right, bottom = self.framing.box

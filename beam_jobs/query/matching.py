@@ -1,5 +1,6 @@
 """Saying which library photo an input is a copy or a view of, without enlarging it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -40,7 +41,7 @@ def match_image(image: Image, library: Library) -> Match:
     """The best photo for a decoded image. Its `kind` is original, view or none."""
     verified = library.same_place(image.rgb())
     candidates = from_library(image, verified)
-    match = Sources.of(image, candidates, 1, long_side=_COMPARED_SIDE).match()
+    match = Sources.of(image, candidates, math.inf, long_side=_COMPARED_SIDE).match()
     match.status = "ok"
     match.warnings.extend(verified.warnings)
     return match

@@ -3,21 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+import cv2
 import numpy as np
 
 from beam_jobs.query.candidates import Candidate
-from sr_engine.arrays import Floats, size_of
+from sr_engine.arrays import Bytes, Floats, size_of
 from sr_engine.copies.copy import Copy
+from sr_engine.copies.recognition import EXACT, recognise
+from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
-from sr_engine.imaging.resample import fitted, with_long_side
-from sr_engine.methods.restore.selection import as_original, is_sharper
+from sr_engine.imaging.resample import fitted, scaled, with_long_side
+from sr_engine.methods.restore.selection import is_sharper
 
 _MOST_COMPARED = 4  # copies of one photo; each costs a full fit
 _MOST_PARTS = 12
 _SAME_PART = 0.7  # of one copy's region in the input, that another's covers
 _MOST_EDITED = 0.7
-_LEAST_ZOOM = 1.02
+_CLEARLY_LARGER = 1.3
 _OWN_TONES = 0.03  # the worth of needing no change of tone, against the logarithm of the zoom
 _SPARE_RESOLUTION = 2  # decoding a JPEG at a fraction of its size is quick, but softens it
 
@@ -25,7 +29,13 @@ _SPARE_RESOLUTION = 2  # decoding a JPEG at a fraction of its size is quick, but
 @dataclass(frozen=True)
 class Original:
     candidate: Candidate
-    copy: Copy
+    small: Floats
+    rgb: Bytes
+
+    @cached_property
+    def copy(self) -> Copy:
+        """Naming an original seldom needs this, and it takes longer than all the rest."""
+        return Copy.fit(self.small, self.rgb, self.candidate.framing)
 
 
 def find_originals(
@@ -46,15 +56,21 @@ def find_originals(
     chosen = list[Original]()
     while waiting and len(chosen) < _MOST_PARTS:
         rivals = [c for c in waiting if _is_within(c, waiting[0])]
-        fits = [one for c in rivals[:_MOST_COMPARED] if (one := _fit(image, small, c, scale))]
-        best = max(_without_enlargements(fits), key=_worth, default=None)
-        settled = rivals if best else rivals[:_MOST_COMPARED]
+        # Telling a larger copy from an enlarged one takes the detail that the smaller would lack.
+        finest = max([scale, *(rival.zoom for rival in rivals[1:])])
+        fits = [one for c in rivals[:_MOST_COMPARED] if (one := _fit(image, small, c, finest))]
+        best = (
+            fits[0]
+            if len(fits) == 1
+            else max(_without_enlargements(fits), key=_worth, default=None)
+        )
+        is_small = any(rival.is_soft and rival.zoom < _CLEARLY_LARGER for rival in rivals)
+        settled = rivals if best or is_small else rivals[:_MOST_COMPARED]
         waiting = [c for c in waiting if c not in settled]
-        if best:
-            chosen.append(best)
-            for rival in rivals:
-                if rival is not best.candidate:
-                    rival.unused = rival.unused or "the library holds a better copy"
+        chosen += [best] if best else []
+        for rival in settled:
+            if rival.same_photo and not (best and rival is best.candidate):
+                rival.unused = rival.unused or "the library holds a better copy"
     return chosen
 
 
@@ -67,30 +83,35 @@ def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Ori
     rgb = candidate.load(image, _SPARE_RESOLUTION * scale * len(small) / image.size[0])
     if rgb is None:
         return None
-    copy = as_original(small, rgb, candidate.overlap.homography, candidate.size)
-    if copy is None or copy.edited[copy.edits.inside].mean() > _MOST_EDITED:
+    homography, grey = candidate.overlap.homography, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    found = recognise(luma(small), grey, homography, EXACT, candidate.size)
+    if found is None:
         candidate.same_photo = False
         return None
-    candidate.framing, candidate.same_photo = copy.framing, not copy.edits.shows_movement
-    if candidate.zoom < _LEAST_ZOOM or not is_sharper(
-        rgb, candidate.overlap.homography, size_of(small)
-    ):
+    candidate.framing, original = found.framing, Original(candidate, small, rgb)
+    if found.is_disturbed:
+        copy = original.copy
+        if copy.edited[copy.edits.inside].mean() > _MOST_EDITED:
+            candidate.same_photo = False
+            return None
+        # A frame from a tripod is no original, but lends its detail in the same way.
+        candidate.same_photo = not copy.edits.shows_movement
+    if not is_sharper(rgb, homography, size_of(small)):
         candidate.refuse_as_soft()
         return None
-    return Original(candidate, copy)
+    return original
 
 
 def _without_enlargements(fits: list[Original]) -> list[Original]:
     """A copy that was blown up from another is larger than that one, and no better."""
 
     def is_enlarged(one: Original, source: Original) -> bool:
-        height, width = (round(side) for side in source.copy.framing.native_size)
-        homography = one.copy.framing.homography((height, width))
-        is_read_in_full = size_of(one.copy.photo) == one.candidate.size
-        return (
-            is_read_in_full
-            and one.candidate.zoom > 1.3 * source.candidate.zoom
-            and not is_sharper(one.copy.photo, homography, (height, width))
+        if one.candidate.zoom < _CLEARLY_LARGER * source.candidate.zoom:
+            return False
+        # Enlarged four times, it lacks two octaves, and then only the coarser one tells.
+        sizes = (scaled(one.candidate.input_size, source.candidate.zoom / n) for n in (1, 2))
+        return not all(
+            is_sharper(one.rgb, one.candidate.overlap.homography, size) for size in sizes
         )
 
     return [one for one in fits if not any(is_enlarged(one, other) for other in fits)]

@@ -22,6 +22,10 @@ from sr_engine.methods.restore.views import Reference
 
 LIBRARY_REFERENCES = 4
 _WHOLE = 0.95
+_AMPLE_AREA, _OUTDONE = (
+    0.2,
+    2,
+)  # a view that agrees this widely, and is this much finer, beats a copy
 _MOST_FURTHER = 20
 
 
@@ -42,14 +46,27 @@ class Sources:
         *,
         long_side: int | None = None,
     ) -> Self:
-        return cls(image, candidates, find_originals(image, candidates, scale, long_side=long_side))
+        """For a result `scale` times larger. `long_side` limits the work to what naming them takes."""
+        originals = find_originals(
+            image, candidates, 1 if long_side else scale, long_side=long_side
+        )
+        views = [
+            c for c in candidates if not (c.same_photo or c.unused) and c.overlap.area > _AMPLE_AREA
+        ]
+        promised = min(max((view.zoom for view in views), default=0), scale)
+        for original in originals:
+            if promised > _OUTDONE * original.candidate.zoom:
+                original.candidate.unused = "another view holds far more detail"
+        return cls(image, candidates, [one for one in originals if not one.candidate.unused])
 
     def match(self) -> Match:
         """The best photo, with the others as its `further` matches."""
         chosen = [original.candidate for original in self.originals]
         others = [c for c in self.candidates if c not in chosen]
         others.sort(key=lambda c: (not c.unused, c.overlap.area * c.zoom), reverse=True)
-        ranked = sorted(chosen + others, key=lambda c: not c.same_photo)
+        ranked = chosen + others
+        if original := next((c for c in ranked if c.same_photo), None):
+            ranked.sort(key=lambda c: c is not original)
         if not ranked:
             return Match(kind="none", best_width=self.image.size[1])
         match, *further = (candidate.as_match() for candidate in ranked[: 1 + _MOST_FURTHER])
@@ -67,7 +84,7 @@ class Sources:
             return None
         scale = best_width / width
         # A thumbnail's sides were rounded, and its original's are known.
-        native = self.originals[0].copy.framing.native_size[0] if self.originals else 0
+        native = self.originals[0].candidate.framing.native_size[0] if self.originals else 0
         return round(native if abs(native - scale * height) < scale else scale * height), best_width
 
     def enlarge(self, size: Size, invention: Invention, notes: Notes) -> Floats:

@@ -4,7 +4,7 @@ Keypoints are good to a pixel or so. Gauss-Newton steps on one octave of detail 
 also fits the copy's sharpness and its local contrast, and gives edited parts no say.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -16,7 +16,7 @@ from sr_engine.matching.registration import at_most, seen_through, zoom
 _COARSE_SIDE = 40  # of a square with as many pixels as the first pass compares
 _LEAST_SIDE, _LEAST_PIXELS = 8, 64
 _MOST_STEPS = 8
-_SETTLED = 0.004  # of a pixel, as the furthest that a step moves a corner
+_SETTLED = 0.01  # of a pixel, as the furthest that a step moves a corner
 _HOPELESS = 0.75  # misfit at which more steps will not help
 _SLOPE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
@@ -24,6 +24,7 @@ _DAMPING = 0.85  # differences understate the slope of fine detail, so full step
 _USUAL_SKEW = 3e-4  # copies have none, which settles a picture with little but a horizon
 _WINDOW, _GAIN_WINDOW = (5, 5), (11, 11)
 _NOISE = 0.4  # what compression leaves in the compared band, in levels
+_PLAIN_MISS, _LEAST_DISTURBED = 2.5, 12  # levels in that band, and pixels
 _UNEDITED = 0.65  # the least share of the original's detail that a copy leaves as it is
 
 
@@ -35,16 +36,22 @@ class Alignment:
     """What the original leaves unexplained of the copy's detail, as a share of it, edits aside."""
     error: float = 0
     """The standard error of a corner's place, as a share of the copy's long side."""
+    is_disturbed: bool = False
+    """Whether some part misses by far more than the rest."""
 
 
-def align(ours: Floats, theirs: Floats, affine: Floats, finest: int) -> Alignment:
-    """Refine a rough affine map between (H, W) levels, comparing at most `finest` pixels squared."""
+def align(
+    ours: Floats, theirs: Floats, affine: Floats, finest: int, *, is_rough: bool
+) -> Alignment:
+    """Refine an affine map between (H, W) levels, comparing at most `finest` pixels squared."""
     side = np.sqrt(ours.size)
     # Compare at no more than the resolution that they have to offer.
     most = min(finest / side, 0.8 * zoom(affine, size_of(theirs), size_of(ours)), 1)
     coarse = max(_COARSE_SIDE / side, 2 * _LEAST_SIDE / min(ours.shape))
     found = Alignment(affine, 1)
-    for factor, settled in ((coarse, 20 * _SETTLED), (most, _SETTLED))[int(coarse > 0.7 * most) :]:
+    for factor, settled in ((coarse, 20 * _SETTLED), (most, _SETTLED))[
+        int(coarse > 0.7 * most or not is_rough) :
+    ]:
         size = scaled(size_of(ours), factor)
         if min(size) < _LEAST_SIDE:
             break
@@ -52,7 +59,7 @@ def align(ours: Floats, theirs: Floats, affine: Floats, finest: int) -> Alignmen
         down, across = np.divide(size_of(ours), size) * max(size) / max(ours.shape)
         stretch = np.diag([across, down, 1])
         level = _refine(resize(ours, size, "lanczos"), theirs, found.affine @ stretch, settled)
-        found = Alignment(level.affine @ np.linalg.inv(stretch), level.misfit, level.error)
+        found = replace(level, affine=level.affine @ np.linalg.inv(stretch))
         if found.misfit > _HOPELESS:
             break
     return found
@@ -85,7 +92,9 @@ def _refine(ours: Floats, theirs: Floats, affine: Floats, settled: float) -> Ali
         if side * np.abs(nudge @ _CORNERS).max() < settled or (step > 1 and misfit > _HOPELESS):
             break
     variances = [_CORNERS.T @ covariance[axis, axis] @ _CORNERS for axis in (slice(3), slice(3, 6))]
-    return Alignment(affine @ moved, misfit, float(np.sqrt(np.max(variances))))
+    outliers = within & (misses > _PLAIN_MISS**2 + 0.3 * energies)
+    error, is_disturbed = float(np.sqrt(np.max(variances))), bool(outliers.sum() > _LEAST_DISTURBED)
+    return Alignment(affine @ moved, misfit, error, is_disturbed)
 
 
 def _skew(affine: Floats) -> tuple[float, Floats]:

@@ -17,7 +17,7 @@ from sr_engine.imaging.resample import blur, resize, scaled
 
 _FITTED_SCALE = 4  # at most, since tones are changed before a photo is shrunk
 _TONE_SIGMA = 1.2  # pixels, under which compression and sharpening change colours too
-_TONE_SAMPLES = 2500
+_TONE_SAMPLES = 2000
 _UNTONED = 1.0  # levels of change that compression accounts for
 
 
@@ -44,9 +44,8 @@ class Copy:
         framing = framing.without_padding(size)
         covered = framing.covered(size)
         inside = cv2.erode(covered.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
-        border = (
-            np.median(small[~covered], axis=0) if not covered.all() else np.zeros(3, np.float32)
-        )
+        rim = (cv2.dilate(covered.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0) & ~covered
+        border = np.median(small[rim], axis=0) if rim.any() else np.zeros(3, np.float32)
         outside = ~framing.covered(size_of(framed))
 
         def made(toning: Toning, vignette: Vignette | None = None) -> Floats:
@@ -96,6 +95,8 @@ def _is_toned(expected: Floats, small: Floats, inside: Mask) -> bool:
     if len(before) < 32:
         return False
     is_grey = np.ptp(after, axis=1).max() < 1 and np.ptp(before, axis=1).max() >= 1
+    if not is_grey and np.quantile(np.abs(after - before).max(axis=1), 0.8) < 1.5 * _UNTONED:
+        return False
     toned = Toning.fit(before, after).of_colours(before)
     change, noise = (
         np.quantile(np.abs(toned - other).max(axis=1), 0.8) for other in (before, after)

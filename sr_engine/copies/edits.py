@@ -14,6 +14,7 @@ from sr_engine.imaging.resample import blur
 from sr_engine.matching.smoothing import smoothed_over
 
 _CONTRASTS = np.array([0, 2, 4, 8, 16, 32, 64, 128, 256])  # levels, within five pixels
+_LEAST_SAMPLES = 30
 _LEAST_NOISE = 0.5  # levels
 # In multiples of the noise: a miss that proves an edit, and one that extends it.
 _PROOF, _HINT = 3.2, 2.2
@@ -24,9 +25,9 @@ _CHROMA_TRUST = 0.5
 _STRONG_DETAIL, _MOST_STRENGTH = 4.0, 12.0
 _LEAST_TOUCHED = 0.25  # of an unsupported region, by misses, for all of it to count as edited
 _LEAST_MOVED, _MOST_REGIONS = 25, 40  # pixels, and regions that are looked at
-_LEAST_OUTLINE = 0.2  # of a region's rim
+_LEAST_OUTLINE = 0.25  # of a region's rim
 _MOVED_MISS = 12.0  # levels
-_OUTLINE = 2.0  # times as steep in the original as in the copy
+_OUTLINE = 1.5  # times as steep in the original as in the copy
 _THREE, _FIVE, _SEVEN = (np.ones((side, side), np.uint8) for side in (3, 5, 7))
 
 
@@ -48,7 +49,9 @@ class Edits:
         touched = np.bincount(labels.ravel(), _dilated(self._covered, _THREE).ravel())
         is_object = touched > _LEAST_TOUCHED * np.bincount(labels.ravel())
         covered = self._covered | (unsupported & is_object[labels])
-        return _dilated(_without_small_holes(covered), _THREE) | self._hidden
+        return (
+            _dilated(_without_small_holes(covered & self.inside) | covered, _THREE) | self._hidden
+        )
 
     @cached_property
     def shows_movement(self) -> bool:
@@ -64,7 +67,7 @@ class Edits:
     def _was_vacated(self, region: Mask) -> bool:
         ours, theirs = self._slopes
         rim = _dilated(region, _THREE) & _dilated(~region, _THREE)
-        if np.mean(theirs[rim] > _OUTLINE * ours[rim] + _MOVED_MISS) < _LEAST_OUTLINE:
+        if np.mean(theirs[rim] > _OUTLINE * ours[rim] + _MOVED_MISS / 2) < _LEAST_OUTLINE:
             return False
         # What a thing leaves behind is as busy as its surroundings, and paint is smoother.
         around = _dilated(region, _SEVEN) & ~_dilated(region, _THREE)
@@ -114,7 +117,7 @@ class Edits:
             miss = np.minimum(plain, saved)
             noise = np.maximum(self._noise(plain, contrast), np.sqrt(blur(expected**2, 2)))
             ratio = miss / (np.maximum(noise, _ALIASING * contrast) + _LEAST_NOISE)
-            proofs |= blur(ratio * ratio, 0.8) > _PROOF**2
+            proofs |= blur(ratio * ratio, 1.2) > _PROOF**2
             hints |= (ratio > _HINT) & (miss > spill * cv2.dilate(miss, _SEVEN))
         return ndimage.binary_propagation(proofs & hints, _THREE, mask=hints)
 
@@ -123,16 +126,17 @@ class Edits:
         some = np.flatnonzero(self.inside)
         some = some[:: len(some) // 30_000 + 1]
         misses, bins = miss.ravel()[some], np.digitize(contrast.ravel()[some], _CONTRASTS[1:-1])
+        groups = [misses[bins == n] for n in range(len(_CONTRASTS) - 1)]
         usual = np.array(
-            [
-                np.median(misses[bins == n]) if (bins == n).sum() > 30 else 0
-                for n in range(len(_CONTRASTS) - 1)
-            ]
+            [np.median(group) if len(group) > _LEAST_SAMPLES else np.inf for group in groups]
         )
-        # It rises with contrast, but less than in proportion; a faster rise is the work of an edit.
-        usual = np.maximum(usual, np.median(misses) * (usual == 0))
+        # It rises with contrast, and less than in proportion. Anything else is the work of an edit.
+        usual = np.minimum.accumulate(usual[::-1])[::-1]
+        usual[0] = min(usual[0], np.median(misses))
         for n in range(1, len(usual)):
-            usual[n] = np.clip(usual[n], usual[n - 1], 1.7 * usual[n - 1] + 0.3)
+            usual[n] = (
+                min(usual[n], 1.7 * usual[n - 1] + 0.3) if np.isfinite(usual[n]) else usual[n - 1]
+            )
         middles = (_CONTRASTS[:-1] + _CONTRASTS[1:]) / 2
         return np.interp(contrast, middles, 1.48 * usual).astype(np.float32)
 

@@ -1,6 +1,7 @@
 """Whether one picture is a copy of another, and not only a very like photo."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,18 +11,42 @@ from sr_engine.copies.alignment import align
 from sr_engine.copies.framing import Framing
 from sr_engine.imaging.resample import scaled
 
-QUICK, EXACT = 80, 260
-"""The sides of squares with as many pixels as are compared."""
-_MOST_MISFIT = {QUICK: 0.32, EXACT: 0.6}  # damage shows most in the finest detail
+
+class Scrutiny(NamedTuple):
+    side: int
+    """Of a square with as many pixels as are compared."""
+    most_misfit: float
+    least_overshoot: float
+    """Compared pixels by which one frame may always seem to pass the other's edge."""
+    is_rough: bool
+    """Whether the alignment that it starts from may be pixels off."""
+
+
+QUICK = Scrutiny(80, 0.32, 0.8, is_rough=True)
+"""For a preview. Other views of a place have a misfit of 0.25 or more, and then mostly overshoot."""
+EXACT = Scrutiny(260, 0.6, 0, is_rough=False)
+"""For the photo itself, after the quick look. Damage shows most in the finest detail."""
+
+
+class Recognition(NamedTuple):
+    framing: Framing
+    is_disturbed: bool
+    """Whether some part is plainly not as in the other picture."""
+
+
 _LEAST_ERROR, _STANDARD_ERRORS = 0.08, 4  # how far off an alignment may be; the first in pixels
 _HANDSHAKE = 0.03  # of the frame
 _BORDER_LEVELS, _BORDER_SHARE = 8, 0.7
 _SEAM = 2.0  # times as steep as the picture beside it
 
 
-def framing_of(
-    ours: Floats, theirs: Floats, homography: Floats, finest: int, full_size: Size | None = None
-) -> Framing | None:
+def recognise(
+    ours: Floats,
+    theirs: Floats,
+    homography: Floats,
+    scrutiny: Scrutiny,
+    full_size: Size | None = None,
+) -> Recognition | None:
     """How our (H, W) levels frame theirs, if near this homography one is a copy of the other.
 
     `full_size` is that of their photo, if `theirs` is a reduction of it.
@@ -30,10 +55,10 @@ def framing_of(
     rough = Framing.of(homography, size, size_of(theirs))
     if not min(rough.native_size) > 1:
         return None
-    aligned = align(ours, theirs, rough.homography(size), finest)
-    if aligned.misfit > _MOST_MISFIT[finest]:
+    aligned = align(ours, theirs, rough.homography(size), scrutiny.side, is_rough=scrutiny.is_rough)
+    if aligned.misfit > scrutiny.most_misfit:
         return None
-    compared = scaled(size, min(finest / np.sqrt(ours.size), 1))
+    compared = scaled(size, min(scrutiny.side / np.sqrt(ours.size), 1))
     framing = Framing.of(aligned.affine, size, size_of(theirs)).for_size(
         full_size or size_of(theirs)
     )
@@ -42,8 +67,12 @@ def framing_of(
     framing = framing.snapped(tolerance)
     if not framing.is_possible(size) or _is_next_frame(framing):
         return None
-    is_held = _one_holds_the_other(framing.without_padding(size), tolerance)
-    return framing if is_held or _ends_at_a_seam(framing, ours) else None
+    overshoot = max(tolerance, scrutiny.least_overshoot * max(framing.native_size) / max(compared))
+    if _one_holds_the_other(framing.without_padding(size), overshoot) or _ends_at_a_seam(
+        framing, ours
+    ):
+        return Recognition(framing, aligned.is_disturbed)
+    return None
 
 
 def _is_next_frame(framing: Framing) -> bool:

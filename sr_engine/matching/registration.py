@@ -47,6 +47,17 @@ def register(ours: Keypoints, theirs: Keypoints) -> list[Registration]:
     return found
 
 
+def faint_registration(ours: Keypoints, theirs: Keypoints) -> Floats | None:
+    """A shift, turn and zoom from as few as two matches. Only pixels can tell it from chance."""
+    pairs = _distinct_pairs(_descriptor_distances(ours, theirs))
+    here, there = ours.frames[pairs[:, 0]], theirs.frames[pairs[:, 1]]
+    group = _consensus(here, there)
+    if len(np.unique(here[group, 0])) < 2:
+        return None
+    similarity, _ = cv2.estimateAffinePartial2D(here[group, :2], there[group, :2])
+    return None if similarity is None else np.vstack([similarity, (0, 0, 1)])
+
+
 def _widened(fit: Registration, ours: Floats, theirs: Floats, distances: Floats) -> Registration:
     for _ in range(2):
         pairs = _guided_pairs(fit.homography, ours, theirs, distances)

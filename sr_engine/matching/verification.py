@@ -11,13 +11,17 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Floats, size_of
-from sr_engine.copies.recognition import QUICK, framing_of
+from sr_engine.copies.recognition import QUICK, recognise
 from sr_engine.features.keypoints import Keypoints, find_keypoints
 from sr_engine.imaging.resample import blur, resize, with_long_side
 from sr_engine.matching.planes import Corners
-from sr_engine.matching.registration import Registration, register, seen_through
+from sr_engine.matching.registration import Registration, faint_registration, register, seen_through
 
 _QUERY_SIDE, _QUERY_KEYPOINTS = 200, 600
+_FEW_KEYPOINTS = 80
+_MOST_PERSPECTIVE = (
+    0.04  # by which a copy's keypoints may seem to make one side nearer than the other
+)
 _WORKING_SIDE, _COMPARED_SIDE = 400, 128
 _WINDOW = (9, 9)
 _FAINT = 1.5  # levels of band-passed contrast under which a window proves nothing
@@ -50,6 +54,11 @@ class Probe:
         self._working = resize(grey, with_long_side(size_of(grey), min(long_side, _WORKING_SIDE)))
         self._grey = resize(grey, with_long_side(size_of(grey), min(long_side, _COMPARED_SIDE)))
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is too small or too smooth for keypoints to be relied on."""
+        return len(self.keypoints.frames) < _FEW_KEYPOINTS
+
     @cached_property
     def corners(self) -> Corners:
         return Corners(self._working)
@@ -58,9 +67,13 @@ class Probe:
         """`pixels` gives the other photo's grey levels, and is called only if they are needed."""
         found = register(self.keypoints, theirs)
         if not found:
-            return None
+            faint = faint_registration(self.keypoints, theirs) if self.is_plain else None
+            return None if faint is None else self.as_copy(pixels(), faint)
         grey, seeds = pixels(), tuple(fit.homography for fit in found)
-        if copy := self.as_copy(grey, seeds[0]):
+        is_flat = (
+            found[0].inliers < 3 * _LEAST_INLIERS or np.hypot(*seeds[0][2, :2]) < _MOST_PERSPECTIVE
+        )
+        if is_flat and (copy := self.as_copy(grey, seeds[0])):
             return copy
         if area := self._agreeing_area(grey, found[0]):
             return Overlap(seeds[0], area, same_photo=False, other_seeds=seeds[1:])
@@ -88,9 +101,9 @@ class Probe:
         if homography is None:
             shape = np.divide(size_of(theirs), size) * max(size) / max(theirs.shape)
             homography = np.diag([shape[1], shape[0], 1])
-        framing = framing_of(self._working, theirs, homography, QUICK)
-        if framing is None:
+        if (found := recognise(self._working, theirs, homography, QUICK)) is None:
             return None
+        framing = found.framing
         return Overlap(
             framing.homography(size), float(framing.covered(size).mean()), same_photo=True
         )

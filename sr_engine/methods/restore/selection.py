@@ -8,9 +8,7 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Size, size_of
-from sr_engine.copies.copy import Copy
 from sr_engine.copies.poses import other_poses
-from sr_engine.copies.recognition import EXACT, framing_of
 from sr_engine.features.keypoints import find_keypoints
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import resize, scaled, with_long_side
@@ -65,15 +63,6 @@ def with_planes(
         return reference
     first, *others = (np.linalg.solve(to_shrunk, plane.homography) for plane in planes)
     return replace(reference, homography=first, other_planes=tuple(others))
-
-
-def as_original(
-    small: Floats, rgb: Bytes, homography: Floats, full_size: Size | None = None
-) -> Copy | None:
-    """How (H, W, 3) levels were copied from a photo, if on a close look they were."""
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    framing = framing_of(luma(small), grey, homography, EXACT, full_size)
-    return Copy.fit(small, rgb, framing) if framing else None
 
 
 def is_sharper(rgb: Bytes, homography: Floats, size: Size) -> bool:

@@ -23,7 +23,7 @@ LEFT, RIGHT = photo("motorcycle_left.png"), photo("motorcycle_right.png")
 
 def located(small, rgb):
     overlap = Landmarks(rgb).locate(Probe(luma(small.rgb())))
-    return Reference(rgb, overlap.homography, overlap.same_photo)
+    return Reference(rgb, overlap.homography)
 
 
 def restored(small, truth, *references):
@@ -52,16 +52,8 @@ def test_offsets_are_found_to_a_fraction_of_a_pixel(scale):
     )
     small = resize(grey[100 : 100 + side, 100 : 100 + side], (40, 40))
     view = moved[100 - edge : 100 + side + edge, 100 - edge : 100 + side + edge]
-    field = correspond(small, view, np.ones((40 + 2 * MARGIN,) * 2, bool), scale, rigid=False)
+    field = correspond(small, view, np.ones((40 + 2 * MARGIN,) * 2, bool), scale)
     assert np.quantile(np.abs(field.offsets[3:-3, 3:-3] - shift), 0.95) < 0.15
-
-
-@pytest.mark.parametrize("thumbnail", [False, True])
-@pytest.mark.parametrize("name", ["astronaut.png", "coffee.png", "chelsea.png"])
-def test_the_original_gives_10_db(name, thumbnail):
-    small, truth = metrics.make_test_pair(photo(name), 4, thumbnail=thumbnail)
-    reference = located(small, photo(name))
-    assert reference.same_photo and gain(small, truth, reference) > 10
 
 
 @pytest.mark.parametrize(
@@ -145,10 +137,7 @@ def test_an_enlarged_copy_is_no_sharper(kernel):
     enlarged = np.array(
         PIL.Image.fromarray(small.colour).resize((512, 512), PIL.Image.Resampling[kernel])
     )
-    verdicts = [
-        is_sharper(Reference(rgb, np.eye(3), True), small.size)
-        for rgb in (enlarged, small.colour, truth)
-    ]
+    verdicts = [is_sharper(rgb, np.eye(3), small.size) for rgb in (enlarged, small.colour, truth)]
     assert verdicts == [False, False, True]
 
 

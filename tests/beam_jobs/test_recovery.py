@@ -1,0 +1,148 @@
+import numpy as np
+import PIL.Image
+import pytest
+from PIL import ImageDraw, ImageFilter, ImageFont
+
+from beam_jobs import api
+from sr_engine import metrics
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.decode import decode
+from tests.copies import DAMAGE, EDITS, LANCZOS, decibels, lettered, opened, restored, web_copy
+
+COFFEE = opened("coffee.png")
+
+
+@pytest.mark.parametrize("kind", [*EDITS, *DAMAGE])
+def test_edits_stay_and_damage_goes(kind, tmp_path):
+    truth = EDITS.get(kind, EDITS["plain"])(COFFEE)
+    enlarged = restored(web_copy(truth, damage=DAMAGE.get(kind, EDITS["plain"])), COFFEE, tmp_path)
+    assert enlarged.notes.match.kind == "original"
+    assert decibels(enlarged.image.rgb(), truth) > 40
+
+
+def test_a_straightened_copy(tmp_path):
+    truth = COFFEE.rotate(-4, PIL.Image.Resampling.BICUBIC).crop((60, 40, 540, 360))
+    enlarged = restored(web_copy(truth), COFFEE, tmp_path)
+    assert enlarged.notes.match.turn == pytest.approx(4, abs=0.1)
+    assert decibels(enlarged.image.rgb(), truth) > 36
+
+
+@pytest.mark.parametrize("name", ["astronaut.png", "chelsea.png"])
+@pytest.mark.parametrize("scale", [2, 3, 8])
+def test_any_scale_and_shape(name, scale, tmp_path):
+    original = opened(name)
+    enlarged = restored(web_copy(original, scale), original, tmp_path, scale="best")
+    assert decibels(enlarged.image.rgb(), original) > 42
+
+
+def test_a_caption_stays(tmp_path):
+    truth = lettered(COFFEE, "Summer fair")
+    data, letters = web_copy(truth), (np.array(truth) != COFFEE).any(axis=2)
+    result, alone = (
+        restored(data, COFFEE, tmp_path).image.rgb(),
+        api.enlarge(decode(data)).image.rgb(),
+    )
+    assert decibels(result, truth, letters) > decibels(alone, truth, letters) - 0.1
+    assert decibels(result, truth, np.s_[:290]) > 42
+
+
+def showing(result, alone, pattern, scale):
+    """How strongly a pattern that only the reference has shows in a result."""
+    fine = metrics.fine_detail(pattern, scale)
+    return np.sum(luma(np.float32(result) - alone) * fine) / np.sum(fine * fine)
+
+
+HIDINGS = {
+    "blurred": lambda part: part.filter(ImageFilter.GaussianBlur(7)),
+    "a little blurred": lambda part: part.filter(ImageFilter.GaussianBlur(4.5)),
+    "pixelated": lambda part: part.reduce(20).resize(part.size, PIL.Image.Resampling.NEAREST),
+    "painted": lambda part: part.resize((1, 1), PIL.Image.Resampling.BOX).resize(part.size),
+}
+
+
+@pytest.mark.parametrize("source", ["original", "view"])
+@pytest.mark.parametrize("hiding", HIDINGS)
+@pytest.mark.parametrize("print_size", [11, 30])
+def test_what_a_copy_hides_stays_hidden(print_size, hiding, source, tmp_path):
+    original, box = COFFEE.copy(), (200, 160, 400, 260)
+    plate = PIL.Image.new("RGB", (200, 100), "white")
+    lines = "\n".join(["KX 4821 AB 7730 ZQ 915 MN 2046 TR"] * 8)
+    ImageDraw.Draw(plate).multiline_text((4, 2), lines, "black", ImageFont.load_default(print_size))
+    original.paste(plate, box)
+    truth = original.copy()
+    truth.paste(HIDINGS[hiding](plate), box)
+    reference = original.crop((30, 20, 600, 400)) if source == "view" else original
+    data = web_copy(truth.crop((0, 0, 560, 380)))
+    enlarged = restored(data, reference, tmp_path)
+    assert enlarged.notes.match.kind == source and enlarged.notes.true_share > 0.4
+    inner = np.s_[160:260, 200:400]
+    alone = api.enlarge(decode(data)).image.rgb()
+    assert (
+        abs(showing(enlarged.image.rgb()[inner], alone[inner], luma(np.float32(plate)), 4)) < 0.03
+    )
+
+
+def pattern(kind, side, scale):
+    y, x = np.indices((side, side))
+    return {
+        "stripes": np.sign(np.sin(x * 2 * np.pi / max(scale, 2) + 0.5)),
+        "checks": (x // 2 + y // 2) % 2 * 2.0 - 1,
+        "grain": np.random.default_rng(0).uniform(-1, 1, (side, side)),
+    }[kind].astype(np.float32)
+
+
+@pytest.mark.parametrize("source", ["original", "view"])
+@pytest.mark.parametrize(
+    ("kind", "width", "colour", "scale", "file"),
+    [
+        ("stripes", 24, (128, 128, 128), 4, "PNG"),
+        ("stripes", 40, (150, 90, 60), 4, "JPEG"),
+        ("stripes", 5, (70, 70, 190), 4, "JPEG"),
+        ("checks", 12, (70, 150, 70), 8, "JPEG"),
+        ("checks", 30, (170, 100, 65), 2, "PNG"),
+        ("grain", 24, (190, 190, 190), 4, "JPEG"),
+    ],
+)
+def test_an_object_that_is_only_in_the_reference_does_not_show(
+    kind, width, colour, scale, file, source, tmp_path
+):
+    side, reference = width * scale, np.array(COFFEE)
+    there, texture = np.s_[200 : 200 + side, 400 : 400 + side], 60 * pattern(kind, side, scale)
+    reference[there] = np.rint(np.add(colour, texture[..., None]))
+    reference = PIL.Image.fromarray(reference[24:, 24:] if source == "view" else reference)
+    data = web_copy(COFFEE.crop((0, 0, 576, 376)), scale, kind=file)
+    enlarged = restored(data, reference, tmp_path, scale=scale)
+    alone = api.enlarge(decode(data), api.Settings(scale=scale)).image.rgb()
+    assert enlarged.notes.true_share > 0.4
+    assert abs(showing(enlarged.image.rgb()[there], alone[there], texture, scale)) < 0.03
+
+
+@pytest.mark.parametrize("source", ["original", "view"])
+def test_an_object_that_is_only_in_the_input_gets_no_texture_from_behind_it(source, tmp_path):
+    gravel, there = opened("gravel.png"), np.s_[200:296, 200:296]
+    truth = np.array(gravel)
+    truth[there] = (150, 120, 110)
+    data = web_copy(PIL.Image.fromarray(truth[:480, :480]))
+    enlarged = restored(
+        data, gravel.crop((30, 30, 512, 512)) if source == "view" else gravel, tmp_path
+    )
+    alone = api.enlarge(decode(data)).image.rgb()
+    behind = luma(np.float32(gravel)[there])
+    assert abs(showing(enlarged.image.rgb()[there], alone[there], behind, 4)) < 0.03
+
+
+@pytest.mark.parametrize("kind", ["sepia", "monochrome"])
+def test_another_view_brings_no_colours_into_a_toned_picture(kind, tmp_path):
+    truth = EDITS[kind](opened("motorcycle_left.png").crop((0, 0, 740, 500)))
+    small = decode(data := web_copy(truth))
+    results = restored(data, opened("motorcycle_right.png"), tmp_path), api.enlarge(small)
+    helped, alone = (metrics.score(r.image.rgb(), np.array(truth), small) for r in results)
+    assert helped.gain > alone.gain + 1.5 and helped.colour > min(alone.colour, 55) - 0.5
+
+
+def test_an_original_that_is_little_larger_still_counts_and_the_result_says_how_far(tmp_path):
+    small = COFFEE.resize((525, 350), LANCZOS)
+    best, double = (restored(web_copy(small, 1), COFFEE, tmp_path, scale=s) for s in ("best", 2))
+    assert decibels(best.image.rgb(), COFFEE) > 42 and not best.notes.warnings
+    assert double.image.size == (700, 1050) and "width of 600" in double.notes.warnings[0]
+    assert 0 < double.notes.true_share < 0.3
