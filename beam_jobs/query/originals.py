@@ -69,7 +69,8 @@ def find_originals(
         waiting = [c for c in waiting if c not in settled]
         chosen += [best] if best else []
         for rival in settled:
-            if rival.same_photo and not (best and rival is best.candidate):
+            is_rival = rival.same_photo or any(one.candidate is rival for one in fits)
+            if is_rival and not (best and rival is best.candidate):
                 rival.unused = rival.unused or "the library holds a better copy"
     return chosen
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of
+from sr_engine.copies.compression import saved_like
 from sr_engine.copies.damage import Damage
 from sr_engine.copies.edits import Edits
 from sr_engine.copies.framing import Framing
@@ -64,7 +65,7 @@ class Copy:
                 clean = resize(large := made(toning, vignette), size, "lanczos")
                 damage = Damage.fit(clean, small, inside)
                 expected = damage.of_picture(clean)
-        edits = Edits(small, expected, covered)
+        edits = Edits(small, expected, saved_like(damage.of_luma(clean), small), covered)
         return cls(
             photo, framing, toning, border, vignette, edits, edits.mask(_strength(large, clean))
         )

@@ -53,10 +53,13 @@ class Damage:
         return cls(amounts.astype(np.float32), chroma_sigma)
 
     def of_picture(self, clean: Floats) -> Floats:
-        grey = luma(clean)
-        chroma = blur(clean - grey[..., None], self.chroma_sigma)
-        filtered = grey + np.tensordot(self.amounts, np.stack(_unsharp_masks(grey)), 1)
-        return np.clip(chroma + filtered[..., None], 0, 255)
+        grey = luma(clean)[..., None]
+        return self.of_luma(grey + blur(clean - grey, self.chroma_sigma))
+
+    def of_luma(self, clean: Floats) -> Floats:
+        """With the chroma left as it is."""
+        change = np.tensordot(self.amounts, np.stack(_unsharp_masks(luma(clean))), 1)
+        return np.clip(clean + change[..., None], 0, 255)
 
 
 def _unsharp_masks(grey: Floats) -> list[Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from sr_engine.arrays import Bytes, Floats, Mask
-from sr_engine.copies.compression import saved_like
+from sr_engine.copies.movement import shows_movement
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
 from sr_engine.matching.smoothing import smoothed_over
@@ -24,10 +24,6 @@ _ALIASING = 0.04  # of the contrast, by which ways of shrinking differ
 _CHROMA_TRUST = 0.5
 _STRONG_DETAIL, _MOST_STRENGTH = 4.0, 12.0
 _LEAST_TOUCHED = 0.25  # of an unsupported region, by misses, for all of it to count as edited
-_LEAST_MOVED, _MOST_REGIONS = 25, 40  # pixels, and regions that are looked at
-_LEAST_OUTLINE = 0.25  # of a region's rim
-_MOVED_MISS = 12.0  # levels
-_OUTLINE = 1.5  # times as steep in the original as in the copy
 _THREE, _FIVE, _SEVEN = (np.ones((side, side), np.uint8) for side in (3, 5, 7))
 
 
@@ -36,6 +32,8 @@ class Edits:
     ours: Floats
     theirs: Floats
     """(H, W, 3) levels: the copy, and what it would be had its original only been toned and damaged."""
+    saved: Floats
+    """The same, but compressed as the copy was, where `theirs` has only the blur of that."""
     inside: Mask
     """Where the original reaches."""
 
@@ -53,52 +51,21 @@ class Edits:
             _dilated(_without_small_holes(covered & self.inside) | covered, _THREE) | self._hidden
         )
 
-    @cached_property
+    @property
     def shows_movement(self) -> bool:
-        """Whether a thing with an outline in the original has left, as between the frames of a burst.
-
-        What is laid over a copy adds its own outline instead, and what is blurred keeps its colour.
-        """
-        differs = np.abs(blur(self.ours - self.theirs, 1)).max(axis=2) > _MOVED_MISS
-        labels, _ = ndimage.label(_without_small_holes(self._covered & self.inside & differs))
-        large = np.flatnonzero(np.bincount(labels.ravel())[1:] >= _LEAST_MOVED) + 1
-        return any(self._was_vacated(labels == number) for number in large[:_MOST_REGIONS])
-
-    def _was_vacated(self, region: Mask) -> bool:
-        ours, theirs = self._slopes
-        rim = _dilated(region, _THREE) & _dilated(~region, _THREE)
-        if np.mean(theirs[rim] > _OUTLINE * ours[rim] + _MOVED_MISS / 2) < _LEAST_OUTLINE:
-            return False
-        # What a thing leaves behind is as busy as its surroundings, and paint is smoother.
-        around = _dilated(region, _SEVEN) & ~_dilated(region, _THREE)
-        if not around.any() or np.median(ours[region]) + 2 < 0.5 * np.median(ours[around]):
-            return False
-        sharp, *blurred = (np.abs(self.ours - rgb)[region].mean() for rgb in self._blurrings)
-        return bool(min(blurred) > 0.55 * sharp)
-
-    @cached_property
-    def _slopes(self) -> list[Floats]:
-        pictures = self.ours, self.theirs
-        return [cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, _THREE).max(axis=2) for rgb in pictures]
-
-    @cached_property
-    def _blurrings(self) -> list[Floats]:
-        return [self.theirs, *(blur(self.theirs, sigma) for sigma in (1.5, 3, 6))]
+        well_inside = ~_dilated(~self.inside, _SEVEN)  # a collage may have cut the photo's edge
+        return shows_movement(self.ours, self.theirs, self._covered & well_inside)
 
     @cached_property
     def _contrast(self) -> Floats:
         return cv2.morphologyEx(luma(self.theirs), cv2.MORPH_GRADIENT, _FIVE)
 
     @cached_property
-    def _saved(self) -> Floats:
-        return saved_like(self.theirs, self.ours)
-
-    @cached_property
     def _hidden(self) -> Mask:
         ours, theirs = luma(self.ours), luma(self.theirs)
         noise = _LEAST_NOISE + self._noise(np.abs(ours - theirs), self._contrast)
         # Compression smooths too, so detail counts as hidden only if it would have survived that.
-        return smoothed_over(ours, theirs, noise, also=luma(self._saved)) & self.inside
+        return smoothed_over(ours, theirs, noise, also=luma(self.saved)) & self.inside
 
     @cached_property
     def _covered(self) -> Mask:
@@ -108,8 +75,8 @@ class Edits:
         proofs, hints = np.zeros((2, *self.inside.shape), np.bool_)
         for plain, saved, expected, contrast, spill in zip(
             _misses(self.ours - self.theirs),
-            _misses(self.ours - self._saved),
-            _misses(self._saved - self.theirs),
+            _misses(self.ours - self.saved),
+            _misses(self.saved - self.theirs),
             (self._contrast, self._contrast, colourfulness + self._contrast / 4),
             (_RINGING, _BLURRED_SPILL, _BLURRED_SPILL),
             strict=True,

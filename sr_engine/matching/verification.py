@@ -18,7 +18,7 @@ from sr_engine.matching.planes import Corners
 from sr_engine.matching.registration import Registration, faint_registration, register, seen_through
 
 _QUERY_SIDE, _QUERY_KEYPOINTS = 200, 600
-_FEW_KEYPOINTS = 80
+_FEW_KEYPOINTS = 120
 _MOST_PERSPECTIVE = (
     0.04  # by which a copy's keypoints may seem to make one side nearer than the other
 )
@@ -66,9 +66,13 @@ class Probe:
     def verify(self, theirs: Keypoints, pixels: Callable[[], Floats]) -> Overlap | None:
         """`pixels` gives the other photo's grey levels, and is called only if they are needed."""
         found = register(self.keypoints, theirs)
+        # A few matches fix a shift, turn and zoom better than they fix a homography.
+        is_faint = found[0].inliers < _LEAST_INLIERS if found else self.is_plain
+        faint = faint_registration(self.keypoints, theirs) if is_faint else None
+        if faint is not None and (copy := self.as_copy(pixels(), faint)):
+            return copy
         if not found:
-            faint = faint_registration(self.keypoints, theirs) if self.is_plain else None
-            return None if faint is None else self.as_copy(pixels(), faint)
+            return None
         grey, seeds = pixels(), tuple(fit.homography for fit in found)
         is_flat = (
             found[0].inliers < 3 * _LEAST_INLIERS or np.hypot(*seeds[0][2, :2]) < _MOST_PERSPECTIVE

@@ -1,0 +1,78 @@
+"""Telling the next frame of a burst from an edited copy, when both line up with a photo exactly."""
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from sr_engine.arrays import Floats, Mask
+from sr_engine.imaging.colour import luma
+from sr_engine.imaging.resample import blur
+
+_PLAIN_MISS = 12.0  # levels
+_LEAST_AREA, _MOST_REGIONS = 25, 20
+_HALF_PATCH, _PATCHES, _LEAST_MOVED_PATCHES = 4, 12, 2
+_FOUND_AGAIN = 0.4  # the RMS miss of a patch at its new place, over its own contrast
+_OUTLINE, _LEAST_OUTLINE = 2.0, 0.25  # times as steep in the photo, along this share of a rim
+_THREE, _SEVEN = (np.ones((side, side), np.uint8) for side in (3, 7))
+
+
+def shows_movement(ours: Floats, theirs: Floats, differs: Mask) -> bool:
+    """Whether something in their (H, W, 3) levels has moved in ours, or has left them.
+
+    What is laid over a copy comes from elsewhere and adds its own outline, and a blur keeps the colours.
+    """
+    plain = differs & (np.abs(blur(ours - theirs, 1)).max(axis=2) > _PLAIN_MISS)
+    plain = cv2.morphologyEx(plain.astype(np.uint8), cv2.MORPH_CLOSE, _THREE) > 0
+    if plain.sum() < _LEAST_AREA:
+        return False
+    labels, _ = ndimage.label(plain)
+    large = np.flatnonzero(np.bincount(labels.ravel())[1:] >= _LEAST_AREA)[:_MOST_REGIONS] + 1
+    return _is_found_again(ours, theirs, plain) or _is_vacated(
+        ours, theirs, [labels == n for n in large]
+    )
+
+
+def _is_found_again(ours: Floats, theirs: Floats, differs: Mask) -> bool:
+    """Whether patches that are gone from their places lie in other changed places."""
+    ours, theirs, half = blur(ours, 0.7), blur(theirs, 0.7), _HALF_PATCH
+    side = 2 * half + 1
+    changed = np.zeros(differs.shape, np.uint8)
+    changed[half:-half, half:-half] = (
+        cv2.blur(differs.astype(np.float32), (side, side))[half:-half, half:-half] > 0.5
+    )
+    corners = cv2.goodFeaturesToTrack(luma(theirs), _PATCHES, 0.05, half, mask=changed)
+    moved = 0
+    for x, y in () if corners is None else corners[:, 0].astype(int):
+        patch = theirs[y - half : y + half + 1, x - half : x + half + 1]
+        misses = cv2.matchTemplate(ours, patch, cv2.TM_SQDIFF) / patch.size
+        contrast = patch.var(axis=(0, 1)).mean()
+        least = misses[changed[half:-half, half:-half] > 0].min()
+        moved += (
+            contrast > _PLAIN_MISS**2
+            and least < _FOUND_AGAIN**2 * contrast < misses[y - half, x - half] / 4
+        )
+    return bool(moved >= _LEAST_MOVED_PATCHES)
+
+
+def _is_vacated(ours: Floats, theirs: Floats, regions: list[Mask]) -> bool:
+    """Whether a region has an outline in theirs alone, and in ours is like its surroundings."""
+    our_slopes, their_slopes = (
+        cv2.morphologyEx(rgb, cv2.MORPH_GRADIENT, _THREE).max(axis=2) for rgb in (ours, theirs)
+    )
+    outlined = their_slopes > _OUTLINE * our_slopes + _PLAIN_MISS
+    for region in regions:
+        near, far = (cv2.dilate(region.astype(np.uint8), size) > 0 for size in (_THREE, _SEVEN))
+        rim, around = near & (cv2.dilate((~region).astype(np.uint8), _THREE) > 0), far & ~near
+        if not around.any() or outlined[rim].mean() < _LEAST_OUTLINE:
+            continue
+        is_painted = np.median(our_slopes[region]) + 2 < 0.5 * np.median(our_slopes[around])
+        miss = np.abs(ours - theirs)[region].mean()
+        is_blurred = any(
+            np.abs(ours - blur(theirs, sigma))[region].mean() < 0.55 * miss for sigma in (1.5, 3, 6)
+        )
+        # Under a veil the scene is still there, only fainter.
+        a, b = (luma(rgb - blur(rgb, 2))[region & ~rim] for rgb in (ours, theirs))
+        is_veiled = a @ b > 0.5 * np.sqrt((a @ a) * (b @ b))
+        if not (is_painted or is_blurred or is_veiled):
+            return True
+    return False
