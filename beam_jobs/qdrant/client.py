@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+import httpx
 from qdrant_client import QdrantClient, models
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException
@@ -44,7 +45,11 @@ class ClientStore:
         if self._is_server:
             key = os.environ.get("QDRANT_API_KEY")
             self._client = QdrantClient(
-                location, api_key=key, timeout=60, check_compatibility=False
+                location,
+                api_key=key,
+                timeout=60,
+                check_compatibility=False,
+                event_hooks={"response": [_detach]},
             )
         elif location == ":memory:":
             self._client = QdrantClient(location)
@@ -181,6 +186,13 @@ class ClientStore:
         except (ApiException, ResourceExhaustedResponse) as error:
             reason = " ".join(str(error).split())
             raise QdrantUnavailableError(f"Qdrant at {self._location}: {reason}") from error
+
+
+def _detach(response: httpx.Response) -> None:
+    """A response and its stream refer to each other, so without this the megabytes of each request
+    would stay in memory until Python next looks for cycles.
+    """
+    response.stream = httpx.ByteStream(response.read())
 
 
 def _mark_id(page: str) -> str:

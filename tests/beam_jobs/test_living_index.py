@@ -25,6 +25,7 @@ from beam_jobs.storage.photos import content_id
 from schemas.index_pb2 import IndexSummary
 from sr_engine.imaging.resample import blur
 from tests.indexes import ALL, QUERY, counts_of, held, index_plainly, records
+from tests.interleaving import Command, stops_at_writes
 from tests.photos import BUNDLED, encoded, json_lines, photo, save, shrink
 
 
@@ -223,13 +224,31 @@ def test_building_the_transform_does_nothing_and_running_it_all(folder, tmp_path
     assert held(tmp_path / "index") == ALL
 
 
-def test_a_server_gets_each_scene_once_in_batches(tmp_path, server):
-    """Ids are chosen to share a page, which is the unit of loading."""
+def photos_of_one_page(count):
     data = encoded(shrink(photo("coffee.png"), 4), "JPEG")
     variants = (data + str(n).encode() for n in itertools.count())
-    on_one_page = (variant for variant in variants if content_id(variant).startswith("00"))
-    for n, variant in enumerate(itertools.islice(on_one_page, 6)):
-        files.write(str(tmp_path / "photos" / f"{n}.jpg"), variant)
+    return list(itertools.islice((v for v in variants if content_id(v).startswith("00")), count))
+
+
+def test_runs_that_write_the_same_page_keep_each_others_photos(tmp_path, server):
+    for name, data in zip("ab", photos_of_one_page(2), strict=True):
+        files.write(str(tmp_path / f"{name}.jpg"), data)
+    with stops_at_writes():
+        for stops in itertools.count(0, 2):
+            index = tmp_path / f"index-{stops}"
+            first = Command(index_plainly, tmp_path / "a.jpg", index, server=server.url)
+            if first.advance(stops).is_over:
+                break
+            index_plainly(tmp_path / "b.jpg", index, server=server.url)
+            first.finish()
+            assert api.status(index).counts["indexed"] == len(records(index)) == 2
+            assert server.client.count(f"{api.status(index).name}-scenes").count == 2
+    assert stops > 10
+
+
+def test_a_server_gets_each_scene_once_in_batches(tmp_path, server):
+    for n, data in enumerate(photos_of_one_page(6)):
+        files.write(str(tmp_path / "photos" / f"{n}.jpg"), data)
     for _ in range(2):
         index_plainly(tmp_path / "photos", tmp_path / "index", server=server.url)
     sent = [body for _, path, body in server.requests if path.endswith("-scenes/points")]
