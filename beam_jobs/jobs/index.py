@@ -177,8 +177,8 @@ def _compare(lane: tuple[str, Groups], run: list[Update], launcher: Launcher) ->
             yield beam.TaggedOutput(_UNCHANGED, unchanged)
 
 
-class _Describe(beam.DoFn):
-    """Reads each new or changed photo, and writes its record."""
+class _BundleWorker(beam.DoFn):
+    """Holds what it opens until its bundle ends."""
 
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
@@ -187,18 +187,22 @@ class _Describe(beam.DoFn):
         limit_library_threads()
         self._resources = ExitStack()
 
-    def start_bundle(self) -> None:
-        self._preloader: Preloader | None = None
-
-    def process(self, change: Sighting, run: list[Update]) -> Iterator[tuple[str, Sighting]]:
-        return self._launcher.attempt(lambda: [self._describe(change, run[0])])
-
     def finish_bundle(self) -> None:
         with self._launcher.reporting_faults():
             self._resources.close()
 
     def teardown(self) -> None:
         self._resources.close()  # a bundle that fails is not finished
+
+
+class _Describe(_BundleWorker):
+    """Reads each new or changed photo, and writes its record."""
+
+    def start_bundle(self) -> None:
+        self._preloader: Preloader | None = None
+
+    def process(self, change: Sighting, run: list[Update]) -> Iterator[tuple[str, Sighting]]:
+        return self._launcher.attempt(lambda: [self._describe(change, run[0])])
 
     def _describe(self, change: Sighting, update: Update) -> tuple[str, Sighting]:
         if not change.status:
@@ -219,27 +223,14 @@ def _visit(name: str) -> tuple[str, bool]:
     return name, True
 
 
-class _Settle(beam.DoFn):
+class _Settle(_BundleWorker):
     """Writes one page of the catalog, and loads its scenes into the server if there is one."""
-
-    def __init__(self, launcher: Launcher) -> None:
-        self._launcher = launcher
-
-    def setup(self) -> None:
-        limit_library_threads()
-        self._resources = ExitStack()
 
     def start_bundle(self) -> None:
         self._server: Store | None = None
 
     def process(self, page: tuple[str, Groups], run: list[Update]) -> Iterator[IndexReport]:
         return self._launcher.attempt(lambda: [self._settle(page[0], page[1]["changes"], run[0])])
-
-    def finish_bundle(self) -> None:
-        self._resources.close()
-
-    def teardown(self) -> None:
-        self._resources.close()
 
     def _settle(self, name: str, changes: Iterable[Sighting], update: Update) -> IndexReport:
         if update.request.server and not self._server:
