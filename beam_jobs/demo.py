@@ -9,6 +9,7 @@ from beam_jobs import api
 from beam_jobs.evaluation.scoring import Scored
 from beam_jobs.evaluation.trial import Contender
 from beam_jobs.pictures.sheets import Panel, draw_sheet, save_sheet
+from beam_jobs.query.settings import DEFAULT_DETAIL
 from sr_engine.arrays import Bytes
 
 _BUNDLED = Path(skimage.data.data_dir)
@@ -34,7 +35,7 @@ def run_demo(out: Path) -> tuple[Path, api.Evaluation]:
         api.index([_BUNDLED / name for name in _LIBRARY], index)
         evaluation = api.evaluate(
             _BUNDLED / _QUERY,
-            api.Trial(method=tuple(_LABELS), scale=_SCALE),
+            api.Trial(method=tuple(_LABELS), scale=_SCALE, detail=DEFAULT_DETAIL),
             index=index,
             on_scored=scored.append,
         )

@@ -40,7 +40,9 @@ class Edits:
     def mask(self, strength: Floats) -> Mask:
         """Where nothing may be taken. `strength` is the RMS of the original's detail in each pixel."""
         # The middle of an object may agree by chance, so its strong detail needs support.
-        ours, theirs = (luma(rgb) - blur(luma(rgb), 1.2) for rgb in (self.ours, self.theirs))
+        # An edit's own edges must not spoil the support of what lies beside it.
+        greys = np.where(self._covered, luma(self.theirs), luma(self.ours)), luma(self.theirs)
+        ours, theirs = (grey - blur(grey, 1.2) for grey in greys)
         support = np.sqrt(np.maximum(blur(ours * ours - 2 * (ours - theirs) ** 2, 1.5), 0))
         unsupported = strength > _STRONG_DETAIL + _MOST_STRENGTH * support
         labels, _ = ndimage.label(unsupported)

@@ -20,7 +20,7 @@ from sr_engine.methods.restore.proposal import Evidence, Proposal
 LUMA_LAYERS, COLOUR_LAYERS = 5, 2
 _NEW_DETAIL = [0, 1, 2, LUMA_LAYERS]
 _SURROUNDINGS = 6  # input pixels
-_DOUBTFUL, _LIKELY = 0.15, 0.5
+_DOUBTFUL, _LIKELY = 0.1, 0.4
 
 
 @dataclass(frozen=True)

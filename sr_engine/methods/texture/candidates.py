@@ -13,15 +13,16 @@ _HANN = (np.sin(np.pi * (np.arange(PATCH) + 0.5) / PATCH) ** 2).astype(np.float3
 _MOST_GAIN = 4.0  # more would turn an example's noise into texture
 _FLAT = 0.9  # levels of local contrast under which a region is left clean
 _BUSY = 10.0  # and above which more contrast brings little more texture
-_LEAST_TEXTURE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (25, 25))  # twice the input pixels
-_UNEVENNESS = 1.3  # of a texture's contrast, over its least nearby
+_LEAST_TEXTURE = np.ones((33, 33), np.uint8)  # twice the input pixels
+# Contrast over the least nearby: how far a texture's varies, and from where it is a feature's.
+_UNEVENNESS, _FEATURE = 1.5, 2.5
 
 
 def structure(grey: Floats) -> tuple[Floats, Floats]:
     """Where a twice-enlarged image is a coherent edge, 0 to 1, and how much texture it shows.
 
-    The texture's contrast is eroded, so that an edge lends none to the sky beside it. Opening it then
-    drops what is too small to be a texture, such as an eye, a button or a letter.
+    The texture's contrast is eroded, so that an edge lends none to the sky beside it. What stands out from
+    its surroundings is a feature, such as an eye, a button or a letter, and gets none.
     """
     dx, dy = (cv2.Scharr(grey, -1, *order, scale=1 / 32) for order in ((1, 0), (0, 1)))
     xx, xy, yy = (blur(product, 2.5) for product in (dx * dx, dx * dy, dy * dy))
@@ -29,8 +30,12 @@ def structure(grey: Floats) -> tuple[Floats, Floats]:
     edges = np.clip((coherence - 0.5) / 0.4, 0, 1)
     fine = blur(np.abs(grey - blur(grey, 1.3)), 1.2)
     eroded = cv2.erode(fine, np.ones((5, 5), np.uint8))
-    widespread = cv2.morphologyEx(blur(eroded, 1.5), cv2.MORPH_OPEN, _LEAST_TEXTURE)
-    contrast = blur(np.minimum(eroded, _UNEVENNESS * widespread), 1.0)
+    local = blur(fine, 2)
+    widespread = blur(cv2.morphologyEx(local, cv2.MORPH_OPEN, _LEAST_TEXTURE), 3)
+    is_even = np.clip(
+        (_FEATURE - local / (widespread + _FLAT / 3)) / (_FEATURE - _UNEVENNESS), 0, 1
+    )
+    contrast = blur(np.minimum(eroded, _UNEVENNESS * widespread) * cv2.erode(is_even, None), 1.0)
     return edges, contrast**3 / (contrast**2 + _FLAT**2) / (1 + contrast / _BUSY)
 
 
