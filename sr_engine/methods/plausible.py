@@ -75,7 +75,7 @@ def _from_head(small: Floats, size: Size, lossy: bool) -> Layered:
         crisp, layer = _from_head(halfway.base + halfway.plausible, size, lossy=False)
         crisp -= base
         layer += crisp
-        return Layered(base, layer)
+        return Layered(base, _off_flat_parts(layer, small))
 
     def quadruple(window: Window) -> Layered:
         base, features = quadrupled(small[window], lossy=lossy)

@@ -102,7 +102,7 @@ def test_outcomes_come_back_from_other_processes(cli, small_file, tmp_path):
         (["--report", "photo.jpg"], ".html"),
         (["--reference", BUNDLED / "coffee.png"], "only the restore"),
         (["--method", "texture", "--detail", "nan"], "from 0 to 1"),
-        (["--detail", "0"], "of the texture method"),
+        (["--method", "self", "--detail", "0"], "of the restore or texture method"),
         (["--method", "texture"], "needs an index"),
         (["--index", "nowhere"], "not an index"),
         (["--index", ""], "empty"),

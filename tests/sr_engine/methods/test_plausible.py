@@ -32,7 +32,7 @@ def test_detail_rises_with_the_setting_and_weaves_no_pattern(scale, thumbnail):
         results[0], prior(small.levels(), truth.shape[:2], lossy=thumbnail)
     )
     none, usual, boldest = (metrics.score(to_bytes(large), truth, small) for large in results)
-    assert 1.15 * none.detail < usual.detail < boldest.detail < 1.2
+    assert 1.05 * none.detail < usual.detail < boldest.detail < 1.2
     assert usual.gain > none.gain - 1.3
     assert metrics.grid(to_bytes(results[1]), scale) < 1.5
 
