@@ -1,7 +1,7 @@
 """Train the plausible layer: a head on the frozen prior that turns its blur into one sharp guess.
 
-A teacher shows it crisp edges. Deep features and a discriminator ask for the truth's textures, which
-the teacher leaves like plastic.
+First it only imitates a teacher's crisp edges, which is cheap. Then deep features and a discriminator
+also ask for the truth's textures, which the teacher leaves like plastic.
 """
 
 import copy
@@ -25,12 +25,14 @@ from training.optimise import Residual, export, fit, quantise
 from training.perception import luma, rms, steepness
 from training.prior import WIDTH as PRIOR_FEATURES
 
-STEPS = 14_000
+STEPS = 18_000
+_IMITATING = 0.25  # of the steps
+_IMITATION_PACE, _PACE = 3, 1.3
 FEATURES = PRIOR_FEATURES + 4  # with the planes of tone
 WIDTH, BLOCKS = 64, 4
 PATCH, BATCH = 32, 6
 _JUDGED, _CRITICISED = 112, 80  # the sides of the crops for the features and the discriminator
-_STEPS_A_LESSON = 5
+_STEPS_A_LESSON = 4
 _CALIBRATION_LESSONS = 100
 _AVERAGING = 0.995
 _OUTPUT_LEVELS = 8
@@ -38,17 +40,9 @@ _OUTPUT_LEVELS = 8
 _TO_RGB = torch.tensor([[1, 0, 0.7], [1, -0.172, -0.357], [1, 0.886, 0]])
 
 
-class Weights(NamedTuple):
-    """What each loss counts for."""
-
-    features: float = 10
-    adversarial: float = 0.15
-    teacher: float = 3
-    colour: float = 2
-    edges: float = 6
-    roughness: float = 0
-    truth: float = 0
-    grid: float = 1
+# What each loss counts for. The last two judge whole patches, and the others pixels.
+_TEACHER, _TRUTH, _COLOUR, _EDGES, _ROUGHNESS, _GRID = 3, 0.5, 8, 5, 2, 1
+_FEATURES, _ADVERSARIAL = 16, 0.5
 
 
 class Head(nn.Module):
@@ -67,53 +61,55 @@ class Head(nn.Module):
         return nn.functional.pixel_shuffle(rgb, SCALE)
 
 
+class Batch(NamedTuple):
+    """(batch, channels, H, W) levels."""
+
+    layer: Tensor
+    """What the head adds."""
+    base: Tensor
+    taught: Tensor
+    truth: Tensor
+
+    def lesson(self) -> Tensor:
+        """The teacher's change of luma, without the shifts of tone that the input would contradict."""
+        fine = _finer_than(luma(self.taught - self.base), SCALE)
+        return _no_stronger_than(fine, luma(self.truth - self.base))
+
+
 @dataclass
 class Course:
     """Random batches of lessons, and the head's loss on them."""
 
     lessons: Sequence[Lesson]
     head: Head
-    discriminator: perception.Discriminator
     rng: np.random.Generator
-    weights: Weights = field(default_factory=Weights)
+    discriminator: perception.Discriminator = field(default_factory=perception.Discriminator)
+    distance: perception.FeatureDistance = field(default_factory=perception.FeatureDistance)
 
-    def __post_init__(self) -> None:
-        self._distance = perception.FeatureDistance()
+    def imitation_loss(self) -> Tensor:
+        batch = self._batch()
+        lesson = batch.lesson()
+        return (rms(batch.layer - lesson) / rms(lesson)).mean()
 
-    def loss(self) -> Tensor:
-        features, base, taught, truth = (
-            torch.from_numpy(np.stack(part)).permute(0, 3, 1, 2).float()
-            for part in zip(*(self._patch() for _ in range(BATCH)), strict=True)
+    def full_loss(self) -> Tensor:
+        layer, base, _, truth = batch = self._batch()
+        grey, base_grey, missing, lesson = (
+            luma(layer),
+            luma(base),
+            luma(truth - base),
+            batch.lesson(),
         )
-        noise = torch.randn(BATCH, NOISE_PLANES, PATCH, PATCH) * NOISE_SPREAD
-        planes = torch.cat([features, noise], 1).contiguous(memory_format=torch.channels_last)
-        return self._judge(
-            self.head(planes).contiguous(),
-            base.contiguous(),
-            taught.contiguous(),
-            truth.contiguous(),
+        colour = layer - grey
+        softness, roughness = _edge_errors(
+            *(base_grey + change for change in (grey, lesson, missing))
         )
-
-    def _judge(self, layer: Tensor, base: Tensor, taught: Tensor, truth: Tensor) -> Tensor:
-        weights = self.weights
-        grey, base_grey, missing, change = (
-            luma(rgb) for rgb in (layer, base, truth - base, taught - base)
-        )
-        # The teacher also shifts tones and colours, which the input would contradict.
-        grey_lesson = _no_stronger_than(_finer_than(change, SCALE), missing)
-        colour, colour_lesson = layer - grey, truth - base - missing
-        if not weights.features:
-            return (
-                (rms(grey - grey_lesson) + rms(colour - colour_lesson)) / rms(grey_lesson)
-            ).mean()
-        softness, roughness = _edge_errors(*(base_grey + d for d in (grey, grey_lesson, missing)))
         pixels = (
-            weights.teacher * rms(grey - grey_lesson)
-            + weights.colour * rms(colour - colour_lesson)
-            + weights.edges * rms(softness + roughness)
-            + weights.roughness * roughness.mean((1, 2, 3))
-            + weights.truth * rms(grey - missing)
-            + weights.grid * perception.grid_pattern(grey, SCALE)
+            _TEACHER * rms(grey - lesson)
+            + _TRUTH * rms(grey - missing)
+            + _COLOUR * rms(colour - (truth - base - missing))  # the teacher's would leave fringes
+            + _EDGES * rms(softness + roughness)
+            + _ROUGHNESS * roughness.mean((1, 2, 3))
+            + _GRID * perception.grid_pattern(grey, SCALE)
         )
         # Crops fall anywhere, so that the judges' strides do not line up with the input's pixels.
         judged, criticised = self._crop(_JUDGED), self._crop(_CRITICISED)
@@ -122,10 +118,18 @@ class Course:
         result = base + grey + colour.detach()
         return (
             (pixels / rms(missing)).mean()
-            + weights.features * self._distance(result[judged], truth[judged])
-            + weights.adversarial
-            * self.discriminator.doubt(grey[criticised], base_grey[criticised])
+            + _FEATURES * self.distance(result[judged], truth[judged])
+            + _ADVERSARIAL * self.discriminator.doubt(grey[criticised], base_grey[criticised])
         )
+
+    def _batch(self) -> Batch:
+        features, *pictures = (
+            torch.from_numpy(np.stack(part)).permute(0, 3, 1, 2).float()
+            for part in zip(*(self._patch() for _ in range(BATCH)), strict=True)
+        )
+        noise = torch.randn(BATCH, NOISE_PLANES, PATCH, PATCH) * NOISE_SPREAD
+        planes = torch.cat([features, noise], 1).contiguous(memory_format=torch.channels_last)
+        return Batch(*(picture.contiguous() for picture in (self.head(planes), *pictures)))
 
     def _crop(self, side: int) -> tuple[slice, ...]:
         top, left = self.rng.integers(SCALE * PATCH - side + 1, size=2)
@@ -148,15 +152,19 @@ def train(photos: list[Bytes], teacher: Upscaler, out: Path, *, steps: int) -> N
         for n in range(steps // _STEPS_A_LESSON + 1)
     ]
     head = Head().to(memory_format=torch.channels_last)
-    course = Course(lessons, head, perception.Discriminator(), rng)
+    course, imitating = Course(lessons, head, rng), max(round(steps * _IMITATING), 1)
+    fit(head, course.imitation_loss, imitating, lambda: None, peak=_IMITATION_PACE)
     # A running average of the weights is what ships, since the discriminator's tug does not shake it.
     average = AveragedModel(head, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGING))
 
     def batch_loss() -> Tensor:
         average.update_parameters(head)
-        return course.loss()
+        return course.full_loss()
 
-    fit(head, batch_loss, steps, lambda: save(average.module, lessons, out / "plausible.onnx"))
+    path = out / "plausible.onnx"
+    fit(
+        head, batch_loss, steps - imitating, lambda: save(average.module, lessons, path), peak=_PACE
+    )
 
 
 def save(head: Head, lessons: Sequence[Lesson], path: Path) -> None:

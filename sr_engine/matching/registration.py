@@ -78,7 +78,7 @@ def fit_homography(
     else:
         back, inliers = cv2.estimateAffine2D(*points, ransacReprojThreshold=tolerance)
         back = back if back is None else np.vstack([back, (0, 0, 1)])
-    if back is None or not abs(np.linalg.det(back)) > 1e-4:
+    if back is None or not inliers.any() or not abs(np.linalg.det(back)) > 1e-4:
         return None
     homography = np.diag([1, 1, _PIXELS]) @ np.linalg.inv(back) @ np.diag([1, 1, 1 / _PIXELS])
     homography /= homography[2] @ (*ours[inliers.ravel() > 0].mean(axis=0), 1)

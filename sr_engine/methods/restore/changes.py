@@ -28,8 +28,9 @@ _LEAST_PIXELS = 3  # lone outliers are glints
 # Levels of new detail, and its multiples of the support, beyond which it is unusual or outlandish.
 _FAINT_DETAIL, _USUAL_STRENGTH = 0.7, 1.0
 _STRONG_DETAIL, _MOST_STRENGTH = 10.0, 4.0
+_CLOSE = 0.4  # of the energy in the input's finest octave, that is missed
 _MISS_PENALTY = 0.5
-_COLOUR_FLOOR, _USUAL_COLOUR_MISSES = 2.5, 4
+_COLOUR_FLOOR, _USUAL_COLOUR_MISSES = 4.0, 4
 _VIEW_NOISE = 4.0  # levels of detail that another camera may have in excess
 _SMALL_SQUARE = np.ones((3, 3), np.uint8)
 _SQUARE, _DISC = np.ones((5, 5), np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
@@ -76,7 +77,9 @@ def changed(comparison: Comparison, evidence: Evidence, *, lossy: bool) -> Mask:
     bands, strength = comparison.bands, comparison.strength
     support = np.sqrt(np.maximum(bands.ours - _MISS_PENALTY * bands.miss, 0))
     unsupported = strength > _FAINT_DETAIL + _USUAL_STRENGTH * support
-    outlandish = strength > _STRONG_DETAIL + _MOST_STRENGTH * support
+    # Louvres and railings all but vanish in an input, but what is left of them then agrees closely.
+    agrees_closely = bands.miss + _FAINT_DETAIL**2 < _CLOSE * bands.ours
+    outlandish = (strength > _STRONG_DETAIL + _MOST_STRENGTH * support) & ~agrees_closely
     ruled_out = (_contradicted(comparison, lossy) > 0) | _solid(outlandish)
     ruled_out |= _solid(_recoloured(evidence, lossy) & unsupported)
     # What is ruled out in part of an object is ruled out in all of it.

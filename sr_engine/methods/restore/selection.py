@@ -17,6 +17,7 @@ from sr_engine.matching.registration import at_most, zoom
 from sr_engine.matching.verification import Overlap, Probe
 from sr_engine.methods.restore.views import Reference
 
+_AMPLE_CORNERS = 40  # with fewer, a plane is no better than the homography that keypoints gave
 _LEAST_ZOOM = 1.02
 # The octave beyond the input's reach, over the octave before. Interpolation stays under 0.27, and a
 # camera's softest full-size photos reach 0.35.
@@ -62,6 +63,8 @@ def with_planes(
     if not planes:
         return reference
     first, *others = (np.linalg.solve(to_shrunk, plane.homography) for plane in planes)
+    if planes[0].corners.sum() < _AMPLE_CORNERS:
+        first = reference.homography
     return replace(reference, homography=first, other_planes=tuple(others))
 
 
