@@ -67,9 +67,14 @@ def summary(found: "Match") -> str:
     if found.kind == "none":
         return "no match"
     remarks = [f"{found.width} x {found.height}", *_edits(found)]
-    remarks += [f"and {len(found.further)} more"] if found.further else []
+    others = [f"; also {part.path}" for part in _other_parts(found)]
     unused = f"; not used: {found.unused}" if found.unused else ""
-    return f"{found.kind} {found.path} ({', '.join(remarks)}){unused}"
+    return f"{found.kind} {found.path} ({', '.join(remarks)}){unused}{''.join(others)}"
+
+
+def _other_parts(found: "Match") -> list["Match"]:
+    """Of a collage."""
+    return [part for part in found.further if part.kind == "original" and not part.unused]
 
 
 def _print_matches(matches: Sequence["Match"]) -> None:
@@ -78,24 +83,22 @@ def _print_matches(matches: Sequence["Match"]) -> None:
     for found in matches:
         name = found.input.removeprefix(f"{folder}/")
         rows.append(_row(name, found))
-        rows += [
-            _row("", part) for part in found.further if part.kind == "original" and not part.unused
-        ]
-    print_table(("Input", "Kind", "Photo", "Shows", "Size", "Best width"), *rows, left=4)
+        rows += [_row("", part) for part in _other_parts(found)]
+    print_table(("Input", "Kind", "Photo", "Shows", "Size", "Best width", ""), *rows, left=4)
 
 
 def _row(name: str, found: "Match") -> tuple[str, ...]:
     if not found.path:
-        return name, found.kind or found.status, "", "", "", ""
+        return name, found.kind or found.status, "", "", "", "", ""
     shows, size = ", ".join(_edits(found)) or "all", f"{found.width} x {found.height}"
-    return name, found.kind, found.path, shows, size, str(found.best_width)
+    return name, found.kind, found.path, shows, size, str(found.best_width), found.unused
 
 
 def _edits(found: "Match") -> list[str]:
     box = found.box
     width, height = box.right - box.left, box.bottom - box.top
     is_whole = width > 0.99 * found.width and height > 0.99 * found.height
-    edits = [] if is_whole else [f"{width} x {height} at {box.left}, {box.top}"]
+    edits = [] if is_whole else [f"the {width} x {height} part at ({box.left}, {box.top})"]
     if found.kind == "original" and found.turn:
         edits.append(f"turned {found.turn:g} degrees")
     return [*edits, "mirrored"] if found.mirrored else edits

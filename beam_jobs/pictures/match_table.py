@@ -8,8 +8,31 @@ from beam_jobs.storage import files
 from schemas.query_pb2 import Match
 
 _COLUMNS = (
-    *("input", "status", "kind", "uri", "width", "height", "left", "top", "right", "bottom"),
-    *("mirrored", "turn", "best_width", "author", "license", "source", "further", "error"),
+    *(
+        "input",
+        "status",
+        "kind",
+        "uri",
+        "path",
+        "id",
+        "width",
+        "height",
+        "left",
+        "top",
+        "right",
+        "bottom",
+    ),
+    *(
+        "mirrored",
+        "turn",
+        "best_width",
+        "author",
+        "license",
+        "source",
+        "unused",
+        "further",
+        "error",
+    ),
 )
 _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
 
@@ -29,7 +52,10 @@ def _cells(match: Match) -> dict[str, object]:
         name: getattr(match, name) for name in ("input", "status", "kind", "error")
     }
     if match.uri:
-        cells |= {name: getattr(match, name) for name in ("uri", "width", "height", "best_width")}
+        cells |= {
+            name: getattr(match, name)
+            for name in ("uri", "path", "id", "width", "height", "best_width", "unused")
+        }
         cells |= {name: getattr(match.box, name) for name in ("left", "top", "right", "bottom")}
         cells |= {name: getattr(match.credit, name) for name in ("author", "license", "source")}
         cells |= {"mirrored": "yes" if match.mirrored else "no", "turn": f"{match.turn:g}"}

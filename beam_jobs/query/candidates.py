@@ -3,8 +3,11 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cache, partial
 from typing import Self
+
+import numpy as np
 
 from beam_jobs.library.matches import Matches
 from beam_jobs.query.settings import MAX_SCALE
@@ -12,7 +15,7 @@ from beam_jobs.storage import files
 from beam_jobs.storage.photos import content_id, photo_file, read_photo, uri_of
 from schemas.index_pb2 import Credit, Photo
 from schemas.query_pb2 import Box, Match
-from sr_engine.arrays import Bytes, Size
+from sr_engine.arrays import Bytes, Size, to_bytes
 from sr_engine.copies.framing import Framing
 from sr_engine.errors import ImageError, UsageError
 from sr_engine.imaging.colour import luma
@@ -26,7 +29,18 @@ from sr_engine.methods.restore.selection import Landmarks
 NAMED_REFERENCES = 8
 _LEAST_VIEW_ZOOM = 1.1
 _PLAINLY_A_VIEW = 0.15  # of the input; a mirrored copy of something symmetrical agrees in less
-_NO_SHARPER = "it is no sharper than the input"
+
+
+class Unused(StrEnum):
+    """Why a photo that was found lends no detail, in the user's words."""
+
+    UNREADABLE = "it cannot be read"
+    NO_SHARPER = "it is no sharper than the input"
+    LESSER_COPY = "the library holds a better copy"
+    OUTDONE = "another view holds far more detail"
+    BESIDE_ORIGINAL = "the original was used alone"
+    LESSER_VIEW = "other views promised more"
+    UNSUPPORTED = "the input bears out none of its detail"
 
 
 @dataclass(frozen=True)
@@ -57,7 +71,11 @@ class NamedPhoto:
 
 @dataclass(eq=False)
 class Candidate:
-    """A photo that shares a view with the input. A closer look may change what `__post_init__` sets."""
+    """A photo that shares a view with the input.
+
+    `framing`, `same_photo` and `unused` start as the quick look at its preview left them, and are put
+    right when the photo itself is read.
+    """
 
     photo: Photo
     size: Size
@@ -70,7 +88,7 @@ class Candidate:
     def __post_init__(self) -> None:
         self.framing = Framing.of(self.overlap.homography, self.input_size, self.size)
         self.same_photo = self.overlap.same_photo
-        self.unused = _NO_SHARPER if not self.same_photo and self.is_too_small else ""
+        self.unused = Unused.NO_SHARPER if self.is_too_small and not self.same_photo else None
 
     @property
     def zoom(self) -> float:
@@ -82,26 +100,25 @@ class Candidate:
         """To be worth using as a view."""
         return self.zoom < _LEAST_VIEW_ZOOM
 
-    @property
-    def is_soft(self) -> bool:
-        return self.unused == _NO_SHARPER
-
-    def refuse_as_soft(self) -> None:
-        self.unused = _NO_SHARPER
-
     def load(self, image: Image, scale: float) -> Bytes | None:
         """In the image's colour space, and fine enough for a result `scale` times larger."""
         try:
             photo = self.decode(long_side=math.ceil(max(self.size) * min(scale / self.zoom, 1)))
         except ImageError as error:
-            self.unused = str(error)
+            self.unused = Unused.UNREADABLE
             self.on_fault(self.photo, error)
             return None
-        return photo.rgb(image.profile)
+        rgb = photo.rgb(image.profile)
+        if photo.alpha is None or image.alpha is not None:
+            return rgb
+        # A cut-out's copy was laid on some colour, which then fills its corners.
+        backdrop = np.median(image.levels()[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)
+        opacity = photo.alpha[..., None] / np.float32(np.iinfo(photo.alpha.dtype).max)
+        return to_bytes(backdrop + opacity * (rgb - backdrop))
 
     def as_match(self) -> Match:
         width = self.input_size[1]
-        if self.is_soft:
+        if self.unused is Unused.NO_SHARPER:
             best_width = width
         elif self.same_photo:
             best_width = round(self.framing.without_padding(self.input_size).native_size[1])

@@ -8,7 +8,13 @@ from dataclasses import dataclass, replace
 
 from beam_jobs.library.matches import Match, Matches
 from beam_jobs.library.search import Library
-from beam_jobs.query.candidates import NAMED_REFERENCES, NamedPhoto, from_library, from_names
+from beam_jobs.query.candidates import (
+    NAMED_REFERENCES,
+    NamedPhoto,
+    Unused,
+    from_library,
+    from_names,
+)
 from beam_jobs.query.enlargement import SHARE_DIGITS, Enlargement, Notes
 from beam_jobs.query.model import Model
 from beam_jobs.query.restore import Sources
@@ -111,7 +117,7 @@ class _Request:
         notes.warnings += [
             f"the reference {c.photo.path} is no sharper than the input"
             for c in candidates
-            if c.is_named and c.is_soft
+            if c.is_named and c.unused is Unused.NO_SHARPER
         ]
         if self.library or self.references:
             notes.match = sources.match()

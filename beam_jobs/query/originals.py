@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from beam_jobs.query.candidates import Candidate
+from beam_jobs.query.candidates import Candidate, Unused
 from sr_engine.arrays import Bytes, Floats, size_of
 from sr_engine.copies.copy import Copy
 from sr_engine.copies.recognition import EXACT, recognise
@@ -21,6 +21,7 @@ _MOST_COMPARED = 4  # copies of one photo; each costs a full fit
 _MOST_PARTS = 12
 _SAME_PART = 0.7  # of one copy's region in the input, that another's covers
 _MOST_EDITED = 0.7
+_SAME_SIZE = 0.03
 _CLEARLY_LARGER = 1.3
 _OWN_TONES = 0.03  # the worth of needing no change of tone, against the logarithm of the zoom
 _SPARE_RESOLUTION = 2  # decoding a JPEG at a fraction of its size is quick, but softens it
@@ -64,14 +65,16 @@ def find_originals(
             if len(fits) == 1
             else max(_without_enlargements(fits), key=_worth, default=None)
         )
-        is_small = any(rival.is_soft and rival.zoom < _CLEARLY_LARGER for rival in rivals)
+        is_small = any(
+            rival.unused is Unused.NO_SHARPER and rival.zoom < _CLEARLY_LARGER for rival in rivals
+        )
         settled = rivals if best or is_small else rivals[:_MOST_COMPARED]
         waiting = [c for c in waiting if c not in settled]
         chosen += [best] if best else []
         for rival in settled:
             is_rival = rival.same_photo or any(one.candidate is rival for one in fits)
             if is_rival and not (best and rival is best.candidate):
-                rival.unused = rival.unused or "the library holds a better copy"
+                rival.unused = rival.unused or Unused.LESSER_COPY
     return chosen
 
 
@@ -91,14 +94,16 @@ def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Ori
         return None
     candidate.framing, original = found.framing, Original(candidate, small, rgb)
     if found.is_disturbed:
-        copy = original.copy
-        if copy.edited[copy.edits.inside].mean() > _MOST_EDITED:
+        edited = original.copy.edited
+        if not edited.all() and edited[original.copy.edits.inside].mean() > _MOST_EDITED:
             candidate.same_photo = False
             return None
-        # A frame from a tripod is no original, but lends its detail in the same way.
-        candidate.same_photo = not copy.edits.shows_movement
-    if not is_sharper(rgb, homography, size_of(small)):
-        candidate.refuse_as_soft()
+        # A frame from a tripod is no original, but lends its detail in the same way. What
+        # transparency hides is filled in, which would pass for movement.
+        candidate.same_photo = image.alpha is not None or not original.copy.edits.shows_movement
+    is_cleaner = image.lossy and abs(candidate.zoom - 1) < _SAME_SIZE and original.copy.is_resaved
+    if not (is_cleaner or is_sharper(rgb, homography, size_of(small))):
+        candidate.unused = Unused.NO_SHARPER
         return None
     return original
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from beam_jobs.query.candidates import Candidate
+from beam_jobs.query.candidates import Candidate, Unused
 from beam_jobs.query.enlargement import SHARE_DIGITS, Notes
 from beam_jobs.query.originals import Original, find_originals
 from schemas.query_pb2 import Match
@@ -56,7 +56,7 @@ class Sources:
         promised = min(max((view.zoom for view in views), default=0), scale)
         for original in originals:
             if promised > _OUTDONE * original.candidate.zoom:
-                original.candidate.unused = "another view holds far more detail"
+                original.candidate.unused = Unused.OUTDONE
         return cls(image, candidates, [one for one in originals if not one.candidate.unused])
 
     def match(self) -> Match:
@@ -78,9 +78,9 @@ class Sources:
         return match
 
     def best_size(self) -> Size | None:
-        """Of the largest result that true detail supports, if that is larger than the input."""
+        """Of the largest result that true detail supports, if any does."""
         (height, width), best_width = self.image.size, self.match().best_width
-        if best_width <= width:
+        if best_width <= width and not self.originals:
             return None
         scale = best_width / width
         # A thumbnail's sides were rounded, and its original's are known.
@@ -109,7 +109,7 @@ class Sources:
                     candidate.photo, float(shares.mean()), shares, rgb, candidate.same_photo
                 )
             else:
-                candidate.unused = "the input bears out none of its detail"
+                candidate.unused = Unused.UNSUPPORTED
         return restored.levels
 
     def _views(self, scale: float) -> list[tuple[Candidate, Reference]]:
@@ -127,7 +127,7 @@ class Sources:
             if rgb is None:
                 return None
             if candidate.is_too_small or not is_sharper(rgb, overlap.homography, self.image.size):
-                candidate.refuse_as_soft()
+                candidate.unused = Unused.NO_SHARPER
                 return None
             reference = Reference(rgb, overlap.homography)
             return candidate, with_planes(reference, corners(), overlap.other_seeds, most_planes)
@@ -135,11 +135,11 @@ class Sources:
         named, found, reason = (
             [],
             list[tuple[Candidate, Reference]](),
-            "the original was used alone",
+            Unused.BESIDE_ORIGINAL,
         )
         if not self._is_whole():
             named = list(filter(None, in_parallel(load, [c for c in waiting if c.is_named])))
-            waiting, reason = [c for c in waiting if not c.is_named], "other views promised more"
+            waiting, reason = [c for c in waiting if not c.is_named], Unused.LESSER_VIEW
             while waiting and (room := LIBRARY_REFERENCES - len(found)):
                 found += filter(None, in_parallel(load, waiting[:room]))
                 del waiting[:room]

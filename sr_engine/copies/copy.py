@@ -19,6 +19,8 @@ from sr_engine.imaging.resample import blur, resize, scaled
 _FITTED_SCALE = 4  # at most, since tones are changed before a photo is shrunk
 _TONE_SIGMA = 1.2  # pixels, under which compression and sharpening change colours too
 _TONE_SAMPLES = 2000
+_FILTER_ERROR = 0.4  # of its effect, since shrinking and enlarging also alias
+_RESAVED = 0.8
 _UNTONED = 1.0  # levels of change that compression accounts for
 
 
@@ -65,9 +67,19 @@ class Copy:
                 clean = resize(large := made(toning, vignette), size, "lanczos")
                 damage = Damage.fit(clean, small, inside)
                 expected = damage.of_picture(clean)
-        edits = Edits(small, expected, saved_like(damage.of_luma(clean), small), covered)
-        return cls(
-            photo, framing, toning, border, vignette, edits, edits.mask(_strength(large, clean))
+        filtered = damage.of_luma(clean)
+        doubt = _FILTER_ERROR * np.abs(luma(filtered - clean))
+        edits = Edits(small, expected, saved_like(filtered, small), doubt, covered)
+        edited = edits.mask(_strength(large, clean)) | damage.is_deliberate
+        return cls(photo, framing, toning, border, vignette, edits, edited)
+
+    @property
+    def is_resaved(self) -> bool:
+        """Whether compressing the photo gives the copy's own artefacts, so that the photo is cleaner."""
+        ours, theirs, saved = map(luma, (self.edits.ours, self.edits.theirs, self.edits.saved))
+        return bool(
+            cv2.norm(ours, saved, cv2.NORM_L1)
+            < _RESAVED * cv2.norm(ours, theirs, cv2.NORM_L1) - _UNTONED * ours.size / 4
         )
 
     def render(self, size: Size) -> Floats:

@@ -10,7 +10,9 @@ from sr_engine.arrays import Floats, Mask
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
 
-_SIGMAS = (0.5, 0.8, 1.3, 2.2)  # pixels; a wider blur is no accident, and is not undone
+_SIGMAS = (0.5, 0.8, 1.3, 2.2)  # pixels
+# Enlarging three times keeps 0.6 of a wave of ten pixels. A stronger blur is no accident.
+_TESTED_FREQUENCY, _LEAST_KEPT = 0.1, 0.5
 _CHROMA_SIGMAS = (0.1, 0.8, 1.3, 2.2)
 _WINDOW = (9, 9)
 _TEXTURED = 2.0  # levels of fine detail that compression leaves alone
@@ -51,6 +53,12 @@ class Damage:
             key=lambda sigma: cv2.norm(blur(their_chroma, sigma), our_chroma, cv2.NORM_L1),
         )
         return cls(amounts.astype(np.float32), chroma_sigma)
+
+    @property
+    def is_deliberate(self) -> bool:
+        """Whether the whole copy is blurred as if to hide what it shows."""
+        masks = 1 - np.exp(-2 * (np.pi * _TESTED_FREQUENCY * np.array(_SIGMAS)) ** 2)
+        return bool(1 + self.amounts @ masks < _LEAST_KEPT)
 
     def of_picture(self, clean: Floats) -> Floats:
         grey = luma(clean)[..., None]

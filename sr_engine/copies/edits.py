@@ -11,7 +11,7 @@ from sr_engine.arrays import Bytes, Floats, Mask
 from sr_engine.copies.movement import shows_movement
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
-from sr_engine.matching.smoothing import smoothed_over
+from sr_engine.matching.smoothing import proven_hulls, smoothed_over
 
 _CONTRASTS = np.array([0, 2, 4, 8, 16, 32, 64, 128, 256])  # levels, within five pixels
 _LEAST_SAMPLES = 30
@@ -24,6 +24,11 @@ _ALIASING = 0.04  # of the contrast, by which ways of shrinking differ
 _CHROMA_TRUST = 0.5
 _STRONG_DETAIL, _MOST_STRENGTH = 4.0, 12.0
 _LEAST_TOUCHED = 0.25  # of an unsupported region, by misses, for all of it to count as edited
+_ERASURE_WINDOWS = ((3, 3), (5, 5), (11, 3))  # the last suits a line of print
+_ERASURE_PROOFS, _ERASURE_HINT, _OWN_MISS = (2.7, 1.8, 1.7), 1.2, 0.8  # multiples of the noise
+_ERASURE_NOISE = 1.5  # levels
+# The least shares of a miss that are the original's own detail, and that leave the copy with less.
+_REMOVED, _FADED = 0.55, 0.6
 _THREE, _FIVE, _SEVEN = (np.ones((side, side), np.uint8) for side in (3, 5, 7))
 
 
@@ -34,6 +39,8 @@ class Edits:
     """(H, W, 3) levels: the copy, and what it would be had its original only been toned and damaged."""
     saved: Floats
     """The same, but compressed as the copy was, where `theirs` has only the blur of that."""
+    doubt: Floats
+    """(H, W) levels by which the model of the damage may be off."""
     inside: Mask
     """Where the original reaches."""
 
@@ -50,7 +57,9 @@ class Edits:
         is_object = touched > _LEAST_TOUCHED * np.bincount(labels.ravel())
         covered = self._covered | (unsupported & is_object[labels])
         return (
-            _dilated(_without_small_holes(covered & self.inside) | covered, _THREE) | self._hidden
+            _dilated(_without_small_holes(covered & self.inside) | covered, _THREE)
+            | self._hidden
+            | self._erased
         )
 
     @property
@@ -68,6 +77,36 @@ class Edits:
         noise = _LEAST_NOISE + self._noise(np.abs(ours - theirs), self._contrast)
         # Compression smooths too, so detail counts as hidden only if it would have survived that.
         return smoothed_over(ours, theirs, noise, also=luma(self.saved)) & self.inside
+
+    @cached_property
+    def _erased(self) -> Mask:
+        """Small hidden things, such as the print on a plate, whose outline survives around them.
+
+        No single pixel proves it. But over a window the miss is well beyond what compression does to
+        that very spot, and it is the original's own detail that is missing.
+        """
+        ours, theirs, saved = map(luma, (self.ours, self.theirs, self.saved))
+        lost, detail = theirs - ours, theirs - blur(theirs, 2)
+        fading = detail**2 - (ours - blur(ours, 2)) ** 2
+        usual = self._noise(np.abs(lost), self._contrast)
+        proofs, hints = np.zeros((2, *ours.shape), np.bool_)
+        for window, least in zip(_ERASURE_WINDOWS, _ERASURE_PROOFS, strict=True):
+            miss, saved_miss, expected, floor, removed = (
+                cv2.blur(product, window)
+                for product in (
+                    lost**2,
+                    (saved - ours) ** 2,
+                    (saved - theirs) ** 2,
+                    usual**2 + self.doubt**2,
+                    lost * detail,
+                )
+            )
+            ratio = np.minimum(miss, saved_miss) / (np.maximum(expected, floor) + _ERASURE_NOISE**2)
+            is_removal = (removed > _REMOVED * miss) & (cv2.blur(fading, window) > _FADED * miss)
+            proofs |= (ratio > least**2) & is_removal
+            hints |= (ratio > _ERASURE_HINT**2) & is_removal
+        hints &= cv2.blur(np.abs(lost), (3, 3)) > _OWN_MISS * usual  # windows spill over an edit
+        return proven_hulls(hints, proofs & hints & self.inside)
 
     @cached_property
     def _covered(self) -> Mask:

@@ -36,6 +36,7 @@ class Recognition(NamedTuple):
 
 _LEAST_ERROR, _STANDARD_ERRORS = 0.08, 4  # how far off an alignment may be; the first in pixels
 _HANDSHAKE = 0.03  # of the frame
+_MOST_SHAKE = 1.0  # degrees; a copy that was turned further has corners that tell
 _BORDER_LEVELS, _BORDER_SHARE = 8, 0.7
 _SEAM = 2.0  # times as steep as the picture beside it
 
@@ -78,7 +79,8 @@ def recognise(
 def _is_next_frame(framing: Framing) -> bool:
     """Straightening crops a photo. Nearly the whole frame with a slight tilt is a shake of the hand."""
     is_whole = math.prod(framing.native_size) > (1 - _HANDSHAKE) * math.prod(framing.photo)
-    return is_whole and not framing.is_upright
+    tilt = abs((framing.turn + 45) % 90 - 45)
+    return is_whole and not framing.is_upright and tilt < _MOST_SHAKE
 
 
 def _one_holds_the_other(framing: Framing, tolerance: float) -> bool:

@@ -26,7 +26,7 @@ def smoothed_over(
     proofs, hints = _lacking(ours, theirs, noise)
     if proofs.any() and also is not None:
         proofs &= _lacking(ours, also, noise)[0]
-    return _hulls(hints | proofs, proofs) if proofs.any() else proofs
+    return proven_hulls(hints | proofs, proofs)
 
 
 def _lacking(ours: Floats, theirs: Floats, noise: Floats | float) -> tuple[Mask, Mask]:
@@ -48,8 +48,10 @@ def _lacking(ours: Floats, theirs: Floats, noise: Floats | float) -> tuple[Mask,
     return proofs & ~is_dimmed, hints
 
 
-def _hulls(regions: Mask, proofs: Mask) -> Mask:
+def proven_hulls(regions: Mask, proofs: Mask) -> Mask:
     """The convex hulls of the regions that hold a proof, since what is hidden has flat parts too."""
+    if not proofs.any():
+        return proofs
     joined = cv2.morphologyEx(regions.astype(np.uint8), cv2.MORPH_CLOSE, _MARGIN)
     _, labels = cv2.connectedComponents(joined)
     proven = np.isin(labels, np.unique(labels[proofs])).astype(np.uint8)

@@ -74,9 +74,9 @@ class Probe:
         if not found:
             return None
         grey, seeds = pixels(), tuple(fit.homography for fit in found)
-        is_flat = (
-            found[0].inliers < 3 * _LEAST_INLIERS or np.hypot(*seeds[0][2, :2]) < _MOST_PERSPECTIVE
-        )
+        extent = np.divide(self._grey.shape[::-1], max(self._grey.shape))
+        perspective = np.abs(seeds[0][2, :2] * extent**2).max()
+        is_flat = found[0].inliers < 3 * _LEAST_INLIERS or perspective < _MOST_PERSPECTIVE
         if is_flat and (copy := self.as_copy(grey, seeds[0])):
             return copy
         if area := self._agreeing_area(grey, found[0]):

@@ -28,6 +28,8 @@ class Upscaler:
         try:
             self._session = assets.open_network(onnx)
         except Exception as error:  # onnxruntime's errors share no narrower base
+            if "external" in str(error).lower():
+                raise UsageError("its weights are in another file; export it as one file") from None
             raise UsageError(
                 f"it is not an ONNX model that can be loaded ({_gist(error)})"
             ) from None

@@ -8,6 +8,7 @@ from sr_engine import metrics
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
 from tests.copies import DAMAGE, EDITS, LANCZOS, decibels, lettered, opened, restored, web_copy
+from tests.photos import encoded
 
 COFFEE = opened("coffee.png")
 
@@ -146,3 +147,49 @@ def test_an_original_that_is_little_larger_still_counts_and_the_result_says_how_
     assert decibels(best.image.rgb(), COFFEE) > 42 and not best.notes.warnings
     assert double.image.size == (700, 1050) and "width of 600" in double.notes.warnings[0]
     assert 0 < double.notes.true_share < 0.3
+
+
+@pytest.mark.parametrize("quality", [60, 85])
+@pytest.mark.parametrize("hiding", ["a little blurred", "pixelated"])
+def test_print_stays_hidden_on_a_small_plate_whose_outline_survives(hiding, quality, tmp_path):
+    original, plate = COFFEE.copy(), PIL.Image.new("RGB", (72, 28), "white")
+    ImageDraw.Draw(plate).text((36, 14), "KX 4821", "black", ImageFont.load_default(15), "mm")
+    original.paste(plate, (442, 301))
+    truth, lettering = original.copy(), plate.crop((4, 4, 68, 24))
+    truth.paste(HIDINGS[hiding](lettering), (446, 305))
+    data, there = (
+        encoded(truth.resize((150, 100), LANCZOS), "JPEG", quality=quality),
+        np.s_[305:325, 446:510],
+    )
+    result, alone = (
+        restored(data, original, tmp_path).image.rgb(),
+        api.enlarge(decode(data)).image.rgb(),
+    )
+    assert abs(showing(result[there], alone[there], luma(np.float32(lettering)), 4)) < 0.03
+
+
+def test_a_blur_over_the_whole_picture_is_not_undone(tmp_path):
+    data = web_copy(COFFEE.filter(ImageFilter.GaussianBlur(10)))
+    enlarged = restored(data, COFFEE, tmp_path)
+    assert enlarged.notes.true_share < 0.03
+    assert decibels(enlarged.image.rgb(), api.enlarge(decode(data)).image.rgb()) > 50
+
+
+def test_a_tilted_copy_keeps_its_filled_corners(tmp_path):
+    truth = COFFEE.rotate(6, PIL.Image.Resampling.BICUBIC, fillcolor="white")
+    enlarged = restored(web_copy(truth), COFFEE, tmp_path)
+    assert enlarged.notes.match.kind == "original" and decibels(enlarged.image.rgb(), truth) > 33
+
+
+def test_a_cut_out_is_the_original_of_its_copy_on_white(tmp_path):
+    cut_out, mask = COFFEE.copy(), PIL.Image.new("L", COFFEE.size)
+    ImageDraw.Draw(mask).ellipse((70, 10, 490, 395), 255)
+    cut_out.putalpha(mask)
+    truth = PIL.Image.composite(COFFEE, PIL.Image.new("RGB", COFFEE.size, "white"), mask)
+    enlarged = restored(web_copy(truth), cut_out, tmp_path)
+    assert enlarged.notes.match.kind == "original" and decibels(enlarged.image.rgb(), truth) > 40
+
+
+def test_an_original_of_the_same_size_takes_the_compression_away(tmp_path):
+    enlarged = restored(encoded(COFFEE, "JPEG", quality=20), COFFEE, tmp_path, scale="best")
+    assert decibels(enlarged.image.rgb(), COFFEE) > 40

@@ -24,7 +24,10 @@ def recovered(copy: Copy, size: Size, invention: Invention) -> Floats:
 def true_shares(copy: Copy, size: Size) -> Floats:
     """(H, W) at the copy's size: how many of the result's new octaves of detail the original gives."""
     small = size_of(copy.edited)
-    given, wanted = (math.log(max(np.divide(s, small))) for s in (copy.framing.native_size, size))
+    given, wanted = (
+        math.log(_NEAR_ENOUGH * max(np.divide(other, small)))
+        for other in (copy.framing.native_size, size)
+    )
     return np.float32(np.clip(given / wanted, 0, 1)) * (copy.edits.inside & ~copy.edited)
 
 
