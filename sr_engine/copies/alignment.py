@@ -37,7 +37,7 @@ class Alignment:
     error: float = 0
     """The standard error of a corner's place, as a share of the copy's long side."""
     is_disturbed: bool = False
-    """Whether some part misses by far more than the rest."""
+    """Whether some of the original's clear detail is not in its place."""
 
 
 def align(
@@ -92,7 +92,7 @@ def _refine(ours: Floats, theirs: Floats, affine: Floats, settled: float) -> Ali
         if side * np.abs(nudge @ _CORNERS).max() < settled or (step > 1 and misfit > _HOPELESS):
             break
     variances = [_CORNERS.T @ covariance[axis, axis] @ _CORNERS for axis in (slice(3), slice(3, 6))]
-    outliers = within & (misses > _PLAIN_MISS**2 + 0.3 * energies)
+    outliers = within & (misses > _PLAIN_MISS**2 + 0.4 * energies) & (energies > _PLAIN_MISS**2 / 2)
     error, is_disturbed = float(np.sqrt(np.max(variances))), bool(outliers.sum() > _LEAST_DISTURBED)
     return Alignment(affine @ moved, misfit, error, is_disturbed)
 
