@@ -10,7 +10,7 @@ from pathlib import Path
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.runners.portability.fn_api_runner import worker_handlers
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner, worker_handlers
 from apache_beam.runners.runner import PipelineState
 from google.protobuf import proto
 from google.protobuf.message import Message
@@ -45,7 +45,7 @@ def run(
         with _cluster_faults(pipeline):
             pipeline.run().wait_until_finish()
     finally:
-        if not _is_threaded(pipeline.options):
+        if not _is_threaded(options):
             _collect(mailbox, output_type, launcher)
 
 
@@ -96,7 +96,7 @@ def _cluster_faults(pipeline: beam.Pipeline) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if is_local(pipeline.options):
+        if isinstance(pipeline.runner, FnApiRunner):  # a cluster's run unsets the runner's option
             raise
         gist = str(error).strip().rpartition("\n")[2] or "the job server did not answer"
         raise ScenesrError(
@@ -104,7 +104,7 @@ def _cluster_faults(pipeline: beam.Pipeline) -> Iterator[None]:
         ) from error
 
 
-def _is_threaded(options: PipelineOptions) -> bool:
+def _is_threaded(options: PipelineOptions | None) -> bool:
     return is_local(options) and given(options).get("direct_running_mode") != "multi_processing"
 
 
