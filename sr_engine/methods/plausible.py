@@ -22,8 +22,8 @@ from sr_engine.tiles import Window
 
 NOISE_PLANES, NOISE_SPREAD = 4, 0.5
 _NOISE_PERIOD = 251  # input pixels
-_MARGIN = MARGIN + 12  # input pixels that both networks and the flatness test see on each side
-_DETAILS, _STRENGTHS = (0, 0.5, 1), (0, 1, 1.4)
+_MARGIN = MARGIN + 14  # input pixels that both networks and the flatness test see on each side
+_DETAILS, _STRENGTHS = (0, 0.5, 1), (0, 0.95, 1.35)
 _FLAT, _TEXTURED = 1.0, 4.0  # ranges of levels within five input pixels
 
 
@@ -81,6 +81,8 @@ def _from_head(small: Floats, size: Size, lossy: bool) -> Layered:
         base, features = quadrupled(small[window], lossy=lossy)
         planes = np.concatenate([features, tone_planes(base), _noise(window)])
         layer = cv2.merge(list(assets.run_network("plausible.onnx", planes)))
+        # What would show at the input's size is not ours to invent.
+        layer -= resize(resize(layer, size_of(small[window])), size_of(layer))
         return Layered(base, _off_flat_parts(layer, small[window]))
 
     return Layered(*by_tiles(size_of(small), size, quadruple, _MARGIN))
