@@ -22,10 +22,10 @@ _HASHES: dict[str, tuple[Callable[[PIL.Image.Image], Mask], int]] = {
 }
 
 
-def main(copies: Path, *, library: Path, index: Path) -> None:
+def main(copies: Path, *, library: Path, index: Path, scale: int = 4) -> None:
     """`copies/copies/KIND/NAME.*` is a copy of `library/NAME.jpg`.
 
-    `copies/truth/KIND/NAME.png` is its right enlargement by 4. Where `copies/covered/KIND/NAME.png`
+    `copies/truth/KIND/NAME.png` is its right enlargement by `scale`. Where `copies/covered/KIND/NAME.png`
     is white, an edit covers the photo, and the result is not scored.
     """
     paths, photos = sorted(copies.glob("copies/*/*")), sorted(library.iterdir())
@@ -33,7 +33,7 @@ def main(copies: Path, *, library: Path, index: Path) -> None:
     matches = api.match(paths, index)
     named["scenesr"] = [Path(m.path).stem if m.kind == "original" else "" for m in matches]
     with tempfile.TemporaryDirectory() as out:
-        results = api.upscale(paths, out, index=index)
+        results = api.upscale(paths, out, api.Settings(scale=scale), index=index)
         scores = [
             _decibels(Path(o.output), path, copies) for o, path in zip(results, paths, strict=True)
         ]

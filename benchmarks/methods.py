@@ -14,7 +14,9 @@ from sr_engine.compute import limit_library_threads
 from sr_engine.metrics import make_test_pair
 
 
-def main(photos: Path, *method: Contender, index: Path, peers: Path) -> None:
+def main(
+    photos: Path, *method: Contender, index: Path, peers: Path, detail: float | None = None
+) -> None:
     """Shrink each photo, and time a method (retrieval included) and its peer on it in turn.
 
     `texture` runs at 8x beside LapSRN, and the others at 4x beside Real-ESRGAN compact.
@@ -24,7 +26,7 @@ def main(photos: Path, *method: Contender, index: Path, peers: Path) -> None:
         scale, open_peer = (
             (8, peer_list.lapsrn) if name == "texture" else (4, peer_list.real_esrgan)
         )
-        settings, times = api.Trial(scale=scale).settings(name), []
+        settings, times = api.Trial(scale=scale, detail=detail).settings(name), []
         with api.Library(index) as library, open_peer(peers) as peer:
             for path in sorted(photos.iterdir()):
                 small, _ = make_test_pair(api.read_image(path).rgb(), scale)
