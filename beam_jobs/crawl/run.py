@@ -150,7 +150,7 @@ class Crawl:
             entry.status = "failed" if isinstance(error, PhotoFaultError) else "unreadable"
             entry.reason = str(error)
             return
-        short, long = sorted(round(side * image.reduction) for side in image.size)
+        short, long = sorted(image.full_size)
         if long < LEAST_LONG_SIDE or short < LEAST_SHORT_SIDE:
             entry.status, entry.reason = "tiny", f"{long} x {short} pixels"
         elif is_soft:

@@ -26,7 +26,7 @@ from sr_engine.features.words import bag_of_words
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.encode import encode_jpeg
 from sr_engine.imaging.image import Image
-from sr_engine.imaging.resample import resize, scaled, with_long_side
+from sr_engine.imaging.resample import resize, with_long_side
 
 PREVIEW = "preview"
 """The one feature that takes the photo itself. It includes the photo's size and credit."""
@@ -118,7 +118,7 @@ def stamp() -> str:
 def describe(scene: str, image: Image) -> SceneRecord:
     """A whole record, for the photo with this id."""
     pixels = resize(image.rgb(), with_long_side(image.size, min(PREVIEW_SIDE, max(image.size))))
-    height, width = scaled(image.size, image.reduction)
+    height, width = image.full_size
     author, rights = image.metadata.author_and_rights()
     record = SceneRecord(
         id=scene,

@@ -26,6 +26,7 @@ WHOLE_FRAME_TESTS = 2
 _FIRST_BY_WORDS, _ALIKE, _BY_WORDS = 5, 10, 40
 _POSED_BY_WORDS = 12
 _DEEPENING, _MOST_BY_WORDS = 4, 640
+_SMALL_SIDE = 100
 _WHOLE = 0.9  # of the query
 _LARGER, _MUCH_LARGER = 1.1, 2  # a copy that is only a little larger may be outdone by a view
 
@@ -74,6 +75,8 @@ class PlaceFinder:
         is_crowded = self._look(query, 0, _FIRST_BY_WORDS, tried)
         if is_crowded or not self._has_original(rgb, _MUCH_LARGER):
             is_crowded, depth = self._look(query, _ALIKE, _BY_WORDS, tried), _BY_WORDS
+            # A small crop has too few words to rank its original high.
+            is_crowded |= max(size_of(rgb)) < _SMALL_SIDE and not self._verified
             # Many small copies or frames may be hiding the one sharp photo.
             while is_crowded and (depth := depth * _DEEPENING) <= _MOST_BY_WORDS:
                 is_crowded = self._look(query, 0, depth, tried)

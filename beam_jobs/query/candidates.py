@@ -21,7 +21,6 @@ from sr_engine.errors import ImageError, UsageError
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.image import Image
-from sr_engine.imaging.resample import scaled
 from sr_engine.matching.registration import zoom
 from sr_engine.matching.verification import Overlap, Probe
 from sr_engine.methods.restore.selection import Landmarks
@@ -66,7 +65,7 @@ class NamedPhoto:
             )
         author, rights = image.metadata.author_and_rights()
         photo.MergeFrom(Photo(id=content_id(data), credit=Credit(author=author, license=rights)))
-        return cls(photo, data, scaled(image.size, image.reduction), Landmarks(image.rgb()))
+        return cls(photo, data, image.full_size, Landmarks(image.rgb()))
 
 
 @dataclass(eq=False)
@@ -104,10 +103,13 @@ class Candidate:
         """In the image's colour space, and fine enough for a result `scale` times larger."""
         try:
             photo = self.decode(long_side=math.ceil(max(self.size) * min(scale / self.zoom, 1)))
+            if self.same_photo and np.remainder(photo.full_size, photo.size).any():
+                photo = self.decode()  # an uneven reduction would shift it by a fraction of a pixel
         except ImageError as error:
             self.unused = Unused.UNREADABLE
             self.on_fault(self.photo, error)
             return None
+        self.size = photo.full_size  # an index of format 1 may have rounded it
         rgb = photo.rgb(image.profile)
         if photo.alpha is None or image.alpha is not None:
             return rgb

@@ -15,6 +15,7 @@ Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 
 _MOST_PADDING = 1.3  # pixels of the copy
+_ERROR = 1.0  # pixels of the photo, by which a whole frame may seem short
 _MOST_SKEW = 0.01
 _MOST_SQUASH = 3
 
@@ -71,20 +72,24 @@ class Framing:
         skew = abs(across @ down) / (width * height)
         return bool(skew < _MOST_SKEW + 1 / min(copy) and 1 / _MOST_SQUASH < squash < _MOST_SQUASH)
 
-    def snapped(self, tolerance: float) -> Self:
+    def snapped(self, tolerance: float, slack: float) -> Self:
         """Most copies are upright and were cut at whole pixels. Knowing that removes the last error.
 
-        `tolerance` is how far off this framing may be, in the photo's pixels.
+        `tolerance` is how far off this framing is likely to be, in the photo's pixels, and `slack` how
+        far at worst. A slight tilt, or a crop that starts a pixel in, is unlikely enough to need the latter.
         """
         sides = self.matrix[:, :2]
         tilts = np.where(np.abs(sides) < np.abs(sides).max(axis=0), sides, 0)
-        if np.abs(tilts).max() > 1.5 * tolerance:
+        if np.abs(tilts).max() > 1.5 * slack:
             return self
         start = self.matrix[:, 2] + tilts.sum(axis=1) / 2
         edges = np.stack([start, start + (sides - tilts).sum(axis=1)])
         edges = np.where(np.abs(edges - np.rint(edges)) < tolerance, np.rint(edges), edges)
-        for own_edge in (np.zeros(2), np.array(self.photo[::-1])):
-            edges = np.where(np.abs(edges - own_edge) < tolerance / 2.5, own_edge, edges)
+        for own_edge, reach in (
+            (np.zeros(2), slack / 1.5),
+            (np.array(self.photo[::-1]), tolerance / 2.5),
+        ):
+            edges = np.where(np.abs(edges - own_edge) < reach, own_edge, edges)
         upright = (sides != tilts) * (edges[1] - edges[0])[:, None]
         return replace(self, matrix=np.c_[upright, edges[0]])
 
@@ -96,7 +101,9 @@ class Framing:
         if not self.is_upright or self.matrix[:, 2].any() or (np.diag(self.matrix) <= 0).any():
             return self
         ends, full, count = np.diag(self.matrix), np.array(self.photo[::-1]), np.array(copy[::-1])
-        is_padded = (ends > full) & (ends < full + _MOST_PADDING * ends / count)
+        is_padded = (ends > full - _ERROR * (full % count == 0)) & (
+            ends < full + _MOST_PADDING * ends / count
+        )
         whole = full // count * count
         ends = np.where(is_padded, np.where(full - whole < full / count, whole, full), ends)
         return replace(self, matrix=np.c_[np.diag(ends), (0, 0)])

@@ -35,6 +35,7 @@ class Recognition(NamedTuple):
 
 
 _LEAST_ERROR, _STANDARD_ERRORS = 0.08, 4  # how far off an alignment may be; the first in pixels
+_SLACK = 1.3  # pixels for each unit of misfit
 _HANDSHAKE = 0.03  # of the frame
 _MOST_SHAKE = 1.0  # degrees; a copy that was turned further has corners that tell
 _BORDER_LEVELS, _BORDER_SHARE = 8, 0.7
@@ -65,10 +66,12 @@ def recognise(
     )
     error = min(_LEAST_ERROR / max(compared) + _STANDARD_ERRORS * aligned.error, 1 / max(compared))
     tolerance = error * max(framing.native_size)
-    framing = framing.snapped(tolerance)
+    pixel = max(framing.native_size) / max(compared)
+    # Heavy damage errs in whole blocks, which the standard error does not allow for.
+    framing = framing.snapped(tolerance, max(tolerance, _SLACK * aligned.misfit * pixel))
     if not framing.is_possible(size) or _is_next_frame(framing):
         return None
-    overshoot = max(tolerance, scrutiny.least_overshoot * max(framing.native_size) / max(compared))
+    overshoot = max(tolerance, scrutiny.least_overshoot * pixel)
     if _one_holds_the_other(framing.without_padding(size), overshoot) or _ends_at_a_seam(
         framing, ours
     ):

@@ -56,13 +56,15 @@ def decode(
         with PIL.Image.open(io.BytesIO(data), formats=_FORMATS) as file:
             if file.width * file.height > max_pixels:
                 raise PIL.Image.DecompressionBombError
-            full_side = max(file.size)
+            width, height = file.size
             if long_side:
                 file.draft(None, with_long_side(file.size, long_side))
             with _large_turn if file.width * file.height > _LARGE_PIXELS else nullcontext():
                 image = _shrunk(_read(file, data), long_side)
                 file.close()  # frees Pillow's copy of the pixels before the next turn
-        return replace(image, reduction=full_side / max(image.size))
+        is_turned = (height - width) * (image.size[0] - image.size[1]) < 0
+        full_size = (width, height) if is_turned else (height, width)
+        return image if full_size == image.size else replace(image, reduced_from=full_size)
     except PIL.Image.DecompressionBombError:
         raise ImageError(f"larger than the limit of {max_pixels // 10**6} megapixels") from None
     except PIL.UnidentifiedImageError:

@@ -39,8 +39,8 @@ class Image:
     """Whether the file's compression may have left artefacts."""
     frames: int = 1
     """How many frames or pages the file has. These pixels are the first."""
-    reduction: float = 1
-    """How many times larger the file's own pixels are, when it was decoded small for speed."""
+    reduced_from: Size | None = None
+    """The upright size of the file's own pixels, if it was decoded small for speed."""
     metadata: Metadata = field(default_factory=Metadata)
 
     def __post_init__(self) -> None:
@@ -53,6 +53,10 @@ class Image:
     @property
     def size(self) -> Size:
         return size_of(self.colour)
+
+    @property
+    def full_size(self) -> Size:
+        return self.reduced_from or self.size
 
     @property
     def bit_depth(self) -> int:

@@ -18,6 +18,7 @@ from sr_engine.matching.verification import Overlap, Probe
 from sr_engine.methods.restore.views import Reference
 
 _AMPLE_CORNERS = 40  # with fewer, a plane is no better than the homography that keypoints gave
+_BLOCKY = 0.7  # grain and stars are fitted about as well by blocks as by a smooth picture
 _LEAST_ZOOM = 1.02
 # The octave beyond the input's reach, over the octave before. Interpolation stays under 0.27, and a
 # camera's softest full-size photos reach 0.35.
@@ -92,4 +93,4 @@ def _is_blocky(grey: Bytes, size: Size) -> bool:
         cv2.resize(means, grey.shape[::-1], interpolation=how)
         for how in (cv2.INTER_NEAREST_EXACT, cv2.INTER_CUBIC)
     )
-    return bool(cv2.norm(grey, blocks) < cv2.norm(grey, smooth))
+    return bool(cv2.norm(grey, blocks) < _BLOCKY * cv2.norm(grey, smooth))

@@ -220,3 +220,12 @@ def test_a_transparent_grey_level(bits):
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_malformed_exif_does_not_spoil_a_photo(kind):
     assert decode(encoded(SMALL, kind, exif=b"Exif\0\0garbagegarbage")).size == (40, 60)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_reduced_photo_knows_its_exact_size(orientation):
+    exif = PIL.Image.Exif()
+    exif[274] = orientation
+    image = decode(encoded(photo("coffee.png")[:333, :599], "JPEG", exif=exif), long_side=100)
+    assert max(image.size) < 200
+    assert image.full_size == ((333, 599) if orientation == 1 else (599, 333))

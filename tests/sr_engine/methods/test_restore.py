@@ -163,3 +163,8 @@ def test_two_planes_follow_a_parallax_that_one_cannot():
     )
     assert (len(one.other_planes), len(two.other_planes)) == (0, 1)
     assert gain(small, truth, two) > gain(small, truth, one) + 0.5
+
+
+def test_a_starry_sky_is_not_taken_for_repeated_pixels():
+    stars = 255 * (np.random.default_rng(0).random((400, 400, 1)) < 0.01).repeat(3, axis=2)
+    assert is_sharper(np.uint8(stars), np.eye(3), (100, 100))
