@@ -76,7 +76,7 @@ class Framing:
         """Most copies are upright and were cut at whole pixels. Knowing that removes the last error.
 
         `tolerance` is how far off this framing is likely to be, in the photo's pixels, and `slack` how
-        far at worst. A slight tilt, or a crop that starts a pixel in, is unlikely enough to need the latter.
+        far at worst. A slight tilt, or a crop that starts a pixel in, is put down to that.
         """
         sides = self.matrix[:, :2]
         tilts = np.where(np.abs(sides) < np.abs(sides).max(axis=0), sides, 0)

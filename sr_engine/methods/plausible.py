@@ -23,7 +23,7 @@ from sr_engine.tiles import Window
 NOISE_PLANES, NOISE_SPREAD = 4, 0.5
 _NOISE_PERIOD = 251  # input pixels
 _MARGIN = MARGIN + 14  # input pixels that both networks and the flatness test see on each side
-_DETAILS, _STRENGTHS = (0, 0.5, 1), (0, 0.95, 1.35)
+_DETAILS, _STRENGTHS = (0, 0.5, 1), (0, 1, 1.4)
 _FLAT, _TEXTURED = 1.0, 4.0  # ranges of levels within five input pixels
 
 
