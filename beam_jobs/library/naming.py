@@ -1,5 +1,6 @@
 """What the arguments of `remove` mean. Nothing is changed here."""
 
+import glob
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,7 +31,8 @@ class Choice:
 
 def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
     """Raises `UsageError` if one of them means nothing that the index has ever held."""
-    choice, names, known, meant = Choice(), _Names(arguments), set[_Name](), list[Photo]()
+    names = _Names(arguments, catalog)
+    choice, known, meant = Choice(), set[_Name](), list[Photo]()
     for page, records in catalog.pages_and_records():
         entries = _entries_and_strays(catalog.folder, page, records)
         named = [(entry, names.covering(entry.photo)) for entry in entries]
@@ -52,16 +54,19 @@ def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
         meant += unseen
     _ban(catalog, choice, meant)
     choice.bans |= {name.key: 0 for name in names.all}
+    # With their entries gone, only these markers tell such paths from globs.
+    paths = {path for photo in choice.photos.values() for path in _glob_like(uri_of(photo))}
+    choice.bans |= {_literal_key(path): 0 for path in paths}
     return choice
 
 
 class _Name:
     """One argument, and the files that it names now."""
 
-    def __init__(self, text: str) -> None:
-        self.text, self.source = text, Source.of(files.absolute(text))
+    def __init__(self, text: str, source: Source) -> None:
+        self.text, self.source = text, source
         self.present = {uri_of(photo): photo for photo in finish_step(Step(self.source))}
-        self.key = place_of(f"name:{self.source.uri}")
+        self.key = place_of(f"glob:{source.uri}") if source.pattern else _literal_key(source.uri)
         """Marked like a ban, so that the name is still known when the command is run again."""
 
     def points_at(self, photo: Photo) -> bool:
@@ -73,11 +78,12 @@ class _Name:
 class _Names:
     """A shell may expand a glob to thousands of names, so they are looked up, not tried in turn."""
 
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self.all = [_Name(text) for text in arguments]
+    def __init__(self, arguments: Sequence[str], catalog: Catalog) -> None:
+        sources = [Source.of(files.absolute(text)) for text in arguments]
+        self.all = list(map(_Name, arguments, _literal_where_known(sources, catalog)))
         self._globs = [name for name in self.all if name.source.pattern]
         self._by_key = defaultdict[str, list[_Name]](list)
-        for name in self.all:  # globs too, since a vanished "[old]" looks like one
+        for name in self.all:
             for key in {name.text, name.source.uri}:
                 self._by_key[key].append(name)
 
@@ -86,6 +92,29 @@ class _Names:
         keys = (photo.id, *_with_ancestors(uri))
         plain = [name for key in keys for name in self._by_key.get(key, ())]
         return plain + [name for name in self._globs if name.source.covers(uri)]
+
+
+def _literal_where_known(sources: Sequence[Source], catalog: Catalog) -> Iterator[Source]:
+    """A vanished "Trip [2019]" looks like a glob, and as one it would match "Trip 2"."""
+    doubtful = {path for source in sources if source.pattern for path in _glob_like(source.uri)}
+    known, bans = set[str](), Bans(catalog.folder)
+    if doubtful:
+        known = {p for p in doubtful if bans.has(_literal_key(p)) or bans.has(place_of(p))}
+        for page, records in catalog.pages_and_records():
+            for entry in _entries_and_strays(catalog.folder, page, records):
+                known |= doubtful.intersection(_with_ancestors(uri_of(entry.photo)))
+    for source in sources:
+        roots = [path for path in _with_ancestors(source.uri) if path in known]
+        is_deeper = source.pattern and roots and len(roots[0]) > len(source.root or "")
+        yield Source(source.uri, roots[0]) if is_deeper else source
+
+
+def _glob_like(uri: str) -> Iterator[str]:
+    return (path for path in _with_ancestors(uri) if glob.escape(path) != path)
+
+
+def _literal_key(uri: str) -> str:
+    return place_of(f"name:{uri}")
 
 
 def _with_ancestors(uri: str) -> Iterator[str]:

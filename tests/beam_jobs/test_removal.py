@@ -202,3 +202,31 @@ def test_an_old_copy_of_an_index_puts_nothing_back_on_the_server(cli, folder, in
     for command in (["remove", folder / "rocket.jpg"], ["index", folder]):
         assert "another copy of this index" in cli(*command, "--index", old)[2]
     assert paths_on(server, index) == ["photos/astronaut.png", "photos/rocket.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("path", "lookalike", "names"),
+    [
+        ("pic[1].jpg", "pic1.jpg", ["pic[1].jpg"] * 2),
+        ("Trip [2019]/a.jpg", "Trip 2/a.jpg", ["Trip [2019]"] * 2),
+        ("Trip [2019]/a.jpg", "Trip 2/a.jpg", ["Trip [2019]/*.jpg", "Trip [2019]"]),
+    ],
+)
+def test_a_vanished_name_with_brackets_is_not_also_a_glob(folder, index, path, lookalike, names):
+    for old, new in (("rocket.jpg", path), ("coffee.png", lookalike)):
+        (folder / new).parent.mkdir(exist_ok=True)
+        (folder / old).rename(folder / new)
+    index_plainly(folder, index)
+    (folder / path).unlink()
+    if "/" in path:
+        (folder / path).parent.rmdir()
+    assert [[p.path for p in api.remove([folder / n], index)] for n in names] == [[path], []]
+    assert held(index) == sorted(["astronaut.png", lookalike])
+
+
+def test_a_glob_is_still_a_glob_when_it_is_given_again(folder, index):
+    api.remove([folder / "*.jpg"], index)
+    add_private(folder)
+    index_plainly(folder, index)
+    assert "private-name.jpg" in [p.path for p in api.remove([folder / "*.jpg"], index)]
+    assert held(index) == ALL[:2]
