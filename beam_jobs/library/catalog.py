@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from beam_jobs.library import format1
 from beam_jobs.library.entries import is_page_name, place_of, scenes_of
-from beam_jobs.library.folder import FORMAT_VERSION, DamagedIndexError, IndexFolder, inflate
+from beam_jobs.library.folder import DamagedIndexError, IndexFolder, inflate
 from beam_jobs.storage import files
 from beam_jobs.storage.backend import Stat
 from beam_jobs.storage.photos import is_untouched, uri_of
@@ -122,7 +122,7 @@ class JournalCatalog(Catalog):
                     self._folded = format1.fold_journal(self.folder.uri, journal)
                     self._journal = journal
                 # Asked last, because a migration deletes the journal only after it has said so.
-                if IndexFolder.open(self.folder.uri).manifest.format_version < FORMAT_VERSION:
+                if IndexFolder.open(self.folder.uri).needs_migration():
                     stamp = format1.point_stamp(self.folder.manifest)
                     return Head(pages={n: summarise(p, stamp) for n, p in self._folded.items()})
                 self._folded = None
@@ -136,8 +136,7 @@ class JournalCatalog(Catalog):
 
 def open_catalog(folder: IndexFolder) -> Catalog:
     """For reading. Commands that write migrate the index first."""
-    is_old = folder.manifest.format_version < FORMAT_VERSION
-    return JournalCatalog(folder) if is_old else Catalog(folder)
+    return JournalCatalog(folder) if folder.needs_migration() else Catalog(folder)
 
 
 def summarise(page: CatalogPage, stamp: str) -> PageSummary:

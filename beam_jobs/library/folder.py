@@ -65,6 +65,12 @@ class IndexFolder:
             if _save_manifest(self.uri, manifest, tag):
                 return type(self)(self.uri, manifest)
 
+    def needs_migration(self) -> bool:
+        """Whether the journal is still the truth. A manifest written anew may state format 2."""
+        if self.manifest.format_version < FORMAT_VERSION:
+            return True
+        return files.stat(self.at("head")) is None and bool(format1.journal_names(self.uri))
+
     def at(self, *parts: str) -> str:
         return files.join(self.uri, *parts)
 

@@ -1,6 +1,7 @@
 """Turning an index of format 1 into format 2. Records and bans stay as they are.
 
-The journal is the truth until the manifest says otherwise, so a migration can be killed at any point.
+The journal is the truth until there is a head and the manifest states format 2, so a migration can
+be killed at any point.
 """
 
 from beam_jobs.library import format1
@@ -13,10 +14,10 @@ from schemas.index_pb2 import CatalogPage, Manifest, Sighting
 
 def migrated(folder: IndexFolder) -> IndexFolder:
     """The index in today's format, ready to be written to."""
-    if folder.manifest.format_version < FORMAT_VERSION:
+    if folder.needs_migration():
         pages = format1.fold_journal(folder.uri, format1.journal_names(folder.uri))
         # If another command got there first, part of the journal may have been missing.
-        if IndexFolder.open(folder.uri).manifest.format_version < FORMAT_VERSION:
+        if IndexFolder.open(folder.uri).needs_migration():
             _store_catalog(folder, pages)
         folder = folder.with_manifest(Manifest(format_version=FORMAT_VERSION))
     format1.delete_journal(folder.uri)

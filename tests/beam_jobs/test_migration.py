@@ -150,3 +150,12 @@ def test_a_feature_that_keeps_its_version_keeps_its_values(tmp_path):
         assert np.mean(stored.segments.labels == fresh.segments.labels) > 0.95
     if "words" in same:
         assert np.isin(stored.words.indices, fresh.words.indices).mean() > 0.9
+
+
+def test_a_manifest_written_anew_does_not_cost_it_its_journal(tmp_path):
+    photos, index = format1.unpack(tmp_path)
+    (index / "manifest.json").write_text(json.dumps({"format_version": 2, "name": "any"}))
+    assert api.status(index).counts == COUNTS
+    index_plainly(photos / "crawl", index)
+    assert api.status(index).counts == COUNTS and len(held(index)) == 3
+    assert not list(index.glob("journal/*"))
