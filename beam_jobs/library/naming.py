@@ -45,6 +45,12 @@ def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
                 is_lost = not any(name.points_at(entry.photo) for name in covering)
                 if is_lost and entry.photo.id in held_elsewhere:
                     choice.forgotten.append(entry)
+                elif is_lost and page.is_damaged:
+                    raise DamagedIndexError(
+                        f"catalog/{page.name} is damaged, so the library may hold copies of these "
+                        "vanished photos; nothing was removed. Run `scenesr index` on all of the "
+                        "library's folders first"
+                    )
                 else:
                     meant.append(entry.photo)
     for name in names.all:

@@ -218,3 +218,15 @@ def test_large_decodes_take_turns(monkeypatch, side, at_once):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(decode.decode, [data] * 4))
     assert max(counts) == at_once
+
+
+def test_a_damaged_page_does_not_turn_a_deleted_backup_into_its_originals(cli, folder, tmp_path):
+    backup, index = shutil.copytree(folder, tmp_path / "backup"), tmp_path / "index"
+    index_plainly(backup, index)
+    index_plainly(folder, index)
+    shutil.rmtree(backup)
+    DAMAGE["emptied"](coffee_files(folder, index)["page"])
+    code, _, err = cli("remove", backup, "--index", index)
+    assert code == 1 and "Run `scenesr index`" in err and not list(index.glob("removed/*"))
+    index_plainly(folder, index)
+    assert cli("remove", backup, "--index", index)[0] == 0 and held(index) == ALL
