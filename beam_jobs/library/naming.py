@@ -27,6 +27,8 @@ class Choice:
     """Entries that go without a ban."""
     photos: dict[str, Photo] = field(default_factory=dict)
     """By place, the files that leave the index."""
+    unseen: list[Photo] = field(default_factory=list)
+    """The named files that the catalog does not list as they are now."""
 
 
 def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
@@ -34,7 +36,7 @@ def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
     names = _Names(arguments, catalog)
     choice, known, meant = Choice(), set[_Name](), list[Photo]()
     for page, records in catalog.pages_and_records():
-        entries = _entries_and_strays(catalog.folder, page, records)
+        entries = entries_and_strays(catalog.folder, page, records)
         named = [(entry, names.covering(entry.photo)) for entry in entries]
         held_elsewhere = {e.photo.id for e, covering in named if e.status and not covering}
         for entry, covering in named:
@@ -58,6 +60,7 @@ def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
         if name not in known and not _was_held(catalog.folder, name, unseen):
             raise UsageError(f"{name.text} is not in the index; nothing was removed")
         meant += unseen
+        choice.unseen += unseen
     _ban(catalog, choice, meant)
     choice.bans |= {name.key: 0 for name in names.all}
     # With their entries gone, only these markers tell such paths from globs.
@@ -107,7 +110,7 @@ def _literal_where_known(sources: Sequence[Source], catalog: Catalog) -> Iterato
     if doubtful:
         known = {p for p in doubtful if bans.has(_literal_key(p)) or bans.has(place_of(p))}
         for page, records in catalog.pages_and_records():
-            for entry in _entries_and_strays(catalog.folder, page, records):
+            for entry in entries_and_strays(catalog.folder, page, records):
                 known |= doubtful.intersection(_with_ancestors(uri_of(entry.photo)))
     for source in sources:
         roots = [path for path in _with_ancestors(source.uri) if path in known]
@@ -129,7 +132,7 @@ def _with_ancestors(uri: str) -> Iterator[str]:
         yield (uri := parent)
 
 
-def _entries_and_strays(
+def entries_and_strays(
     folder: IndexFolder, page: Page, records: Iterable[str]
 ) -> Iterator[Sighting]:
     """A page's files, and those behind the records that a killed or unfinished run has left.

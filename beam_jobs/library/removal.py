@@ -1,17 +1,17 @@
 """Taking photos out of an index for good."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from beam_jobs.library import stores
 from beam_jobs.library.bans import Bans
-from beam_jobs.library.catalog import Catalog
-from beam_jobs.library.entries import dropped, page_of, scenes_of
+from beam_jobs.library.catalog import Catalog, Page
+from beam_jobs.library.entries import dropped, page_name, page_of, scenes_of
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.library.loading import catch_up_on_files
 from beam_jobs.library.migration import migrated
-from beam_jobs.library.naming import Choice, choose
+from beam_jobs.library.naming import Choice, choose, entries_and_strays
 from beam_jobs.library.settling import settle_page
 from beam_jobs.library.update import add_reports
 from beam_jobs.qdrant.store import QdrantUnavailableError
@@ -39,6 +39,7 @@ def remove(photos: Sequence[files.Location], index: files.Location) -> list[Phot
     report = add_reports(
         settle_page(catalog.folder, name, (drop for drop in drops if page_of(drop) == name))
         for name in pages
+        if not _cleared_as_damaged(catalog, name, choice)
     )
     for warning in report.warnings:
         logger.warning("Warning: %s.", warning)
@@ -57,13 +58,38 @@ def _pages_to_clear(catalog: Catalog, head: Head, choice: Choice) -> Iterator[st
     """Looked for once the bans are stored, since a run may have added to the index meanwhile."""
     folder = catalog.folder
     folder.clear_drafts()
+    named = {page_name(photo.id) for photo in (*choice.photos.values(), *choice.unseen)}
     for page, records in catalog.pages_and_records():
         files.clear_drafts(folder.at("scenes", page.name))
+        if page.is_damaged:
+            if page.name in named or _banned_scenes(folder, page, records, choice):
+                yield page.name
+            continue
         keys = {key for entry in page.content.files for key in (entry.photo.id, entry.place)}
         has_strays = records.keys() - scenes_of(page.content).keys()
         is_uncommitted = page.content.version != head.pages[page.name].version
-        if keys & choice.bans.keys() or has_strays or is_uncommitted or page.is_damaged:
+        if keys & choice.bans.keys() or has_strays or is_uncommitted:
             yield page.name
+
+
+def _cleared_as_damaged(catalog: Catalog, name: str, choice: Choice) -> bool:
+    """A damaged page stays damaged, and its other records stay: only `index` knows their files."""
+    folder = catalog.folder
+    while (page := catalog.read(name)).is_damaged:
+        for scene in _banned_scenes(folder, page, folder.record_stats(name), choice):
+            folder.delete_record(scene)
+        # What is left of the page may still be readable.
+        if page.tag is None or files.write_if_unchanged(folder.at("catalog", name), b"", page.tag):
+            return True
+    return False
+
+
+def _banned_scenes(
+    folder: IndexFolder, page: Page, records: Iterable[str], choice: Choice
+) -> set[str]:
+    entries = entries_and_strays(folder, page, records)
+    at_banned_paths = {e.photo.id for e in entries if e.photo.path and e.place in choice.bans}
+    return at_banned_paths | (choice.bans.keys() & set(records))
 
 
 def _update_stores(catalog: Catalog, head: Head, pages: Sequence[str]) -> None:

@@ -20,7 +20,7 @@ from beam_jobs.qdrant.seal import Seal
 from beam_jobs.query import results
 from beam_jobs.storage.photos import content_id
 from sr_engine.imaging import decode
-from tests.indexes import ALL, QUERY, held, index_plainly, records
+from tests.indexes import ALL, QUERY, files_holding, held, index_plainly, records
 from tests.photos import encoded, json_lines, photo, save
 
 DAMAGE = {
@@ -230,3 +230,22 @@ def test_a_damaged_page_does_not_turn_a_deleted_backup_into_its_originals(cli, f
     assert code == 1 and "Run `scenesr index`" in err and not list(index.glob("removed/*"))
     index_plainly(folder, index)
     assert cli("remove", backup, "--index", index)[0] == 0 and held(index) == ALL
+
+
+@pytest.mark.parametrize("shares_the_page", [False, True])
+def test_remove_leaves_a_damaged_page_and_its_other_records_to_index(
+    folder, index, shares_the_page
+):
+    coffee, data = coffee_files(folder, index), (folder / "rocket.jpg").read_bytes()
+    while (content_id(data)[:2] == coffee["page"].name) != shares_the_page:
+        data += b"\0"
+    (folder / "rocket.jpg").write_bytes(data)
+    (folder / "coffee.png").rename(folder / "moved.png")  # so its record names the wrong file
+    index_plainly(folder, index)
+    coffee["page"].write_bytes(coffee["page"].read_bytes()[:-1])
+    api.remove([folder / "rocket.jpg"], index)
+    assert coffee["record"].exists() and len(records(index)) == 2
+    assert api.status(index).damaged == [f"catalog/{coffee['page'].name}"]
+    assert not files_holding("rocket.jpg", index)
+    index_plainly(folder, index)
+    assert held(index) == ["astronaut.png", "moved.png"] and not api.status(index).damaged
