@@ -5,6 +5,7 @@ import time
 import uuid
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,9 +13,12 @@ import cv2
 import numpy as np
 
 from beam_jobs.library.folder import IndexFolder, inflate
+from beam_jobs.library.mending import decode_for_index
 from beam_jobs.storage import files
-from schemas.index_pb2 import Ban, SceneRecord
+from beam_jobs.storage.photos import one_photo, read_unchanged
+from schemas.index_pb2 import Ban, Photo, SceneRecord
 from sr_engine.arrays import Bytes
+from sr_engine.errors import ImageError
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import resize
 
@@ -57,6 +61,12 @@ class Bans:
         ban = Ban(time=time.time_ns(), look=look or self.read(key).look)
         files.write(self._uri(key), zlib.compress(ban.SerializeToString()))
 
+    def carry_over(self, key: str, look: int) -> None:
+        """Like `mark`, for an earlier removal: it keeps its time, so that this run can lift it."""
+        ban = self.read(key)
+        ban.look = ban.look or look
+        files.write(self._uri(key), zlib.compress(ban.SerializeToString()))
+
     def read(self, key: str) -> Ban:
         """Empty if the marker is missing, damaged or of format 1."""
         return inflate(Ban, files.read_versioned(self._uri(key)).data) or Ban()
@@ -82,6 +92,14 @@ def look_of(rgb: Bytes) -> int:
     small = resize(luma(rgb), (_LOOK_SIDE, _LOOK_SIDE))
     lowest = cv2.dct(small)[:_LOOK_FREQUENCIES, :_LOOK_FREQUENCIES]
     return int.from_bytes(np.packbits(lowest > np.median(lowest)).tobytes())
+
+
+def look_of_files(photos: Iterable[Photo]) -> int:
+    """The look of the first file that still has the content of its id, or 0."""
+    for photo in photos:
+        with suppress(ImageError), one_photo():
+            return look_of(decode_for_index(read_unchanged(photo)).rgb())
+    return 0
 
 
 def looks_alike(first: int, second: int) -> bool:

@@ -9,7 +9,7 @@ from beam_jobs.library.entries import page_of, place_of, scrub
 from beam_jobs.library.features import PREVIEW, version_of
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import uri_of
-from schemas.index_pb2 import CatalogPage, JournalPage, Manifest, Sighting
+from schemas.index_pb2 import CatalogPage, JournalPage, Manifest, Photo, Sighting
 
 # What the features were in the release that wrote format 1. These never change.
 _RELEASED_SETTINGS = "968da14f"
@@ -73,6 +73,17 @@ def fold_journal(index: str, names: list[str]) -> dict[str, CatalogPage]:
             sighting.DiscardUnknownFields()
             pages[page_of(sighting)].files.append(sighting)
     return dict(pages)
+
+
+def removed_photos(index: str, names: list[str]) -> dict[str, list[Photo]]:
+    """By banned id, the files that the journal has seen with that content."""
+    banned = set(files.names(files.join(index, "removed")))
+    photos = defaultdict[str, dict[str, Photo]](dict)
+    for name in names:
+        for sighting in _read_journal(index, name):
+            if sighting.photo.id in banned:
+                photos[sighting.photo.id][uri_of(sighting.photo)] = sighting.photo
+    return {scene: list(found.values()) for scene, found in photos.items()}
 
 
 def delete_journal(index: str) -> None:

@@ -1,11 +1,11 @@
-"""Turning an index of format 1 into format 2. Records and bans stay as they are.
+"""Turning an index of format 1 into format 2. Records stay as they are.
 
 The journal is the truth until there is a head and the manifest states format 2, so a migration can
 be killed at any point.
 """
 
 from beam_jobs.library import format1
-from beam_jobs.library.bans import Bans
+from beam_jobs.library.bans import Bans, look_of_files
 from beam_jobs.library.catalog import Catalog, summarise
 from beam_jobs.library.folder import FORMAT_VERSION, IndexFolder
 from beam_jobs.storage import files
@@ -26,8 +26,7 @@ def migrated(folder: IndexFolder) -> IndexFolder:
 
 def _store_catalog(folder: IndexFolder, pages: dict[str, CatalogPage]) -> None:
     catalog = Catalog(folder)
-    entries = (entry for page in pages.values() for entry in page.files)
-    Bans(folder).add({entry.place: 0 for entry in entries if entry.status == Sighting.REMOVED})
+    _carry_over_bans(folder, pages)
     version = max((page.version for page in pages.values()), default=0)
     # A migration that was killed may have left pages that the journal has since emptied.
     pages = {name: CatalogPage(version=version) for name in catalog.page_names()} | pages
@@ -40,3 +39,14 @@ def _store_catalog(folder: IndexFolder, pages: dict[str, CatalogPage]) -> None:
     files.concurrently(store, pages)
     stamp = format1.point_stamp(folder.manifest)
     catalog.commit({name: summarise(page, stamp) for name, page in pages.items()})
+
+
+def _carry_over_bans(folder: IndexFolder, pages: dict[str, CatalogPage]) -> None:
+    """Format 1 banned only contents, and kept no look, so that is taken from the files."""
+    bans = Bans(folder)
+    removed = format1.removed_photos(folder.uri, format1.journal_names(folder.uri))
+    looks = dict(zip(removed, files.concurrently(look_of_files, removed.values()), strict=True))
+    entries = (entry for page in pages.values() for entry in page.files)
+    looks |= {e.place: looks.get(e.photo.id, 0) for e in entries if e.status == Sighting.REMOVED}
+    files.concurrently(lambda key: bans.carry_over(key, looks[key]), looks)
+    bans.add({})  # has running commands list the markers again

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from beam_jobs.library.bans import Bans, look_of
+from beam_jobs.library.bans import Bans, look_of, look_of_files
 from beam_jobs.library.catalog import Catalog, Page
 from beam_jobs.library.entries import page_name, place_of, scenes_of
 from beam_jobs.library.folder import DamagedIndexError, IndexFolder
@@ -173,7 +173,10 @@ def _ban(catalog: Catalog, choice: Choice, meant: Sequence[Photo]) -> None:
     """Choose to ban these contents and paths, and the path of every copy."""
     # Every file is empty at the start of its copying, so that content stands for no photo.
     scenes = sorted({photo.id for photo in meant} - {"", content_id(b"")})
-    looks = files.concurrently(lambda scene: _look(catalog.folder, scene), scenes)
+    holders = defaultdict[str, list[Photo]](list)
+    for photo in meant:
+        holders[photo.id].append(photo)
+    looks = files.concurrently(lambda scene: _look(catalog.folder, holders[scene]), scenes)
     choice.bans = dict(zip(scenes, looks, strict=True))
     copies = [
         entry
@@ -187,8 +190,8 @@ def _ban(catalog: Catalog, choice: Choice, meant: Sequence[Photo]) -> None:
         choice.bans[place] = choice.bans.get(place) or choice.bans.get(photo.id, 0)
 
 
-def _look(folder: IndexFolder, scene: str) -> int:
+def _look(folder: IndexFolder, photos: Sequence[Photo]) -> int:
     try:
-        return look_of(Scene(folder.read_record(scene)).preview())
+        return look_of(Scene(folder.read_record(photos[0].id)).preview())
     except DamagedIndexError:
-        return 0
+        return look_of_files(photos)

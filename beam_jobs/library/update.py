@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from beam_jobs.library import features, stores
-from beam_jobs.library.bans import Bans, look_of, looks_alike
+from beam_jobs.library.bans import Bans, look_of, look_of_files, looks_alike
 from beam_jobs.library.catalog import Catalog
 from beam_jobs.library.entries import dropped, page_name, place_of, scenes_of
 from beam_jobs.library.folder import DamagedIndexError, IndexFolder
@@ -169,7 +169,7 @@ class Update:
         banned = set(filter(bans.has, [scene, place]))
         if scene in banned:
             if place not in banned:
-                bans.mark(place, bans.read(scene).look)
+                bans.mark(place, bans.read(scene).look or look_of_files([sighting.photo]))
             raise _RejectedError(Sighting.REMOVED, _REMOVED)
         if banned:
             with suppress(ImageError):

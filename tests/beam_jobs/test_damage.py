@@ -249,3 +249,12 @@ def test_remove_leaves_a_damaged_page_and_its_other_records_to_index(
     assert not files_holding("rocket.jpg", index)
     index_plainly(folder, index)
     assert held(index) == ["astronaut.png", "moved.png"] and not api.status(index).damaged
+
+
+def test_a_photo_removed_with_a_cut_record_is_known_when_resaved(folder, index):
+    DAMAGE["cut"](coffee_files(folder, index)["record"])
+    api.remove([folder / "coffee.png"], index)
+    (folder / "coffee.png").write_bytes(encoded(photo("coffee.png"), "JPEG"))
+    index_plainly(folder, index)
+    index_plainly(folder.rename(folder.with_name("renamed")), index)
+    assert held(index) == ["astronaut.png", "rocket.jpg"]

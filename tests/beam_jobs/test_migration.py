@@ -159,3 +159,19 @@ def test_a_manifest_written_anew_does_not_cost_it_its_journal(tmp_path):
     index_plainly(photos / "crawl", index)
     assert api.status(index).counts == COUNTS and len(held(index)) == 3
     assert not list(index.glob("journal/*"))
+
+
+def test_a_resaved_copy_of_a_photo_that_it_removed_stays_out_when_it_moves_on(tmp_path):
+    photos, index = format1.unpack(tmp_path)
+    migrated(IndexFolder.open(index))
+    save(shrink(photo("chelsea.png"), 2), photos / "chelsea.jpg", quality=60)
+    index_plainly(photos, index)
+    (photos / "chelsea.jpg").rename(photos / "elsewhere.jpg")
+    index_plainly(photos, index)
+    assert "elsewhere.jpg" not in held(index)
+
+
+def test_the_run_that_migrates_it_can_bring_a_photo_back(tmp_path):
+    photos, index = format1.unpack(tmp_path)
+    index_plainly(photos, index, bring_back=True)
+    assert "chelsea.jpg" in held(index)
