@@ -5,6 +5,8 @@ import re
 import zlib
 from collections import defaultdict
 
+from google.protobuf.message import DecodeError
+
 from beam_jobs.library.entries import page_of, place_of, scrub
 from beam_jobs.library.features import PREVIEW, version_of
 from beam_jobs.storage import files
@@ -75,12 +77,16 @@ def fold_journal(index: str, names: list[str]) -> dict[str, CatalogPage]:
     return dict(pages)
 
 
+def damaged_journal(index: str) -> list[str]:
+    return [f"journal/{name}" for name in journal_names(index) if _sightings(index, name) is None]
+
+
 def removed_photos(index: str, names: list[str]) -> dict[str, list[Photo]]:
     """By banned id, the files that the journal has seen with that content."""
     banned = set(files.names(files.join(index, "removed")))
     photos = defaultdict[str, dict[str, Photo]](dict)
     for name in names:
-        for sighting in _read_journal(index, name):
+        for sighting in _sightings(index, name) or ():
             if sighting.photo.id in banned:
                 photos[sighting.photo.id][uri_of(sighting.photo)] = sighting.photo
     return {scene: list(found.values()) for scene, found in photos.items()}
@@ -93,14 +99,20 @@ def delete_journal(index: str) -> None:
 
 
 def _read_journal(index: str, name: str) -> list[Sighting]:
+    if (sightings := _sightings(index, name)) is None:
+        logger.warning("journal/%s is damaged; run `scenesr index` on all the photos again.", name)
+    return sightings or []
+
+
+def _sightings(index: str, name: str) -> list[Sighting] | None:
+    """`None` if the page is damaged."""
     data = files.read_versioned(files.join(index, "journal", name)).data
     if data is None:  # another command has just finished the migration
         return []
     try:
         return list(JournalPage.FromString(zlib.decompress(data)).sightings)
-    except zlib.error:
-        logger.warning("journal/%s is damaged; run `scenesr index` on all the photos again.", name)
-        return []
+    except (zlib.error, DecodeError):
+        return None
 
 
 def _is_released(manifest: Manifest) -> bool:

@@ -7,14 +7,21 @@ be killed at any point.
 from beam_jobs.library import format1
 from beam_jobs.library.bans import Bans, look_of_files
 from beam_jobs.library.catalog import Catalog, summarise
-from beam_jobs.library.folder import FORMAT_VERSION, IndexFolder
+from beam_jobs.library.folder import FORMAT_VERSION, DamagedIndexError, IndexFolder
 from beam_jobs.storage import files
 from schemas.index_pb2 import CatalogPage, Manifest, Sighting
 
 
-def migrated(folder: IndexFolder) -> IndexFolder:
-    """The index in today's format, ready to be written to."""
+def migrated(folder: IndexFolder, *, despite_damage: bool = False) -> IndexFolder:
+    """The index in today's format, ready to be written to.
+
+    Only `index` may go on despite a damaged journal, since it finds the lost photos again.
+    """
     if folder.needs_migration():
+        if not despite_damage and (damaged := format1.damaged_journal(folder.uri)):
+            raise DamagedIndexError(
+                f"{damaged[0]} is damaged; run `scenesr index` on all of the library's folders first"
+            )
         pages = format1.fold_journal(folder.uri, format1.journal_names(folder.uri))
         # If another command got there first, part of the journal may have been missing.
         if IndexFolder.open(folder.uri).needs_migration():

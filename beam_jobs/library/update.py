@@ -65,7 +65,7 @@ class Update:
     def begin(cls, request: Request, sources: Iterable[str]) -> Self:
         """Create or migrate the index, and fail before any photo is read if its server is down."""
         found = [Source.of(uri) for uri in sorted(set(sources))]
-        folder = migrated(IndexFolder.open_or_create(request.index))
+        folder = migrated(IndexFolder.open_or_create(request.index), despite_damage=True)
         folder.clear_drafts()
         Catalog(folder).commit({})  # writes the head, if it is missing or damaged
         if server := request.server or folder.manifest.qdrant:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from beam_jobs.library import stores
+from beam_jobs.library import format1, stores
 from beam_jobs.library.catalog import Catalog, Page, open_catalog
 from beam_jobs.library.collections import SCENES
 from beam_jobs.library.entries import kinds_of, scenes_of
@@ -38,6 +38,8 @@ def status(index: files.Location) -> Status:
     folder = IndexFolder.open(index)
     catalog, counts, rejected = open_catalog(folder), Counter[str](), list[Sighting]()
     damaged = folder.copies()[1] + ([] if catalog.stored_head() is not None else ["head"])
+    if folder.needs_migration():
+        damaged += format1.damaged_journal(folder.uri)
     size = sum(found.size for found in files.stats(folder.at("catalog")).values())
     for page, records in catalog.pages_and_records():
         counts.update(kinds_of(page.content.files).values())

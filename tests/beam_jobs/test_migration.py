@@ -175,3 +175,18 @@ def test_the_run_that_migrates_it_can_bring_a_photo_back(tmp_path):
     photos, index = format1.unpack(tmp_path)
     index_plainly(photos, index, bring_back=True)
     assert "chelsea.jpg" in held(index)
+
+
+def test_a_cut_journal_is_named_and_only_index_migrates_it(cli, tmp_path):
+    photos, index = format1.unpack(tmp_path)
+    page = max(index.glob("journal/*"), key=lambda path: path.stat().st_size)
+    page.write_bytes(page.read_bytes()[:20])
+    before = snapshot(index)
+    assert api.status(index).damaged == [f"journal/{page.name}"]
+    for command in (["load", "--qdrant", tmp_path / "store"], ["remove", photos / "moved.jpg"]):
+        code, _, err = cli(*command, "--index", index)
+        assert code == 1 and "run `scenesr index`" in err and snapshot(index) == before
+    index_plainly(photos, index)
+    assert len(held(index)) == 3 and not api.status(index).damaged
+    api.remove([photos / "moved.jpg"], index)
+    assert len(held(index)) == 2
