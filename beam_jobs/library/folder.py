@@ -48,7 +48,7 @@ class IndexFolder:
     @classmethod
     def open_or_create(cls, location: files.Location) -> Self:
         uri = files.require_folder(location)
-        if not cls.exists(uri):
+        if not cls.exists(uri) and not _holds_an_index(uri):
             if files.names(uri) and not cls.exists(uri):
                 raise UsageError(f"{uri} holds other files; give the index a folder of its own")
             label = re.sub(r"[^a-z0-9]+", "-", posixpath.basename(uri).lower()).strip("-")
@@ -156,16 +156,21 @@ def _manifest_uri(uri: str) -> str:
     return files.join(uri, "manifest.json")
 
 
+def _holds_an_index(uri: str) -> bool:
+    """Even without its manifest. A new index in its place would bring removed photos back."""
+    return any(name in {"scenes/", "removed/"} for name, _ in files.children(uri))
+
+
 def _parse_manifest(uri: str, text: bytes | None) -> Manifest:
-    if text is None:
+    if text is None and not _holds_an_index(uri):
         raise UsageError(f"{uri} is not an index; make one with `scenesr index PHOTOS --index DIR`")
     try:
-        manifest = json_format.Parse(text, Manifest(), ignore_unknown_fields=True)
+        manifest = json_format.Parse(text or b"", Manifest(), ignore_unknown_fields=True)
     except (json_format.ParseError, UnicodeDecodeError):
         manifest = Manifest()
     if not manifest.format_version:
         raise UsageError(
-            f"the manifest of {uri} is damaged; restore it, or write it anew as "
+            f"the manifest of {uri} is damaged or missing; restore it, or write it anew as "
             "docs/index-format.md shows"
         )
     if manifest.format_version > FORMAT_VERSION:

@@ -258,3 +258,11 @@ def test_a_photo_removed_with_a_cut_record_is_known_when_resaved(folder, index):
     index_plainly(folder, index)
     index_plainly(folder.rename(folder.with_name("renamed")), index)
     assert held(index) == ["astronaut.png", "rocket.jpg"]
+
+
+def test_a_missing_manifest_is_not_taken_for_a_missing_index(cli, folder, index):
+    DAMAGE["deleted"](index / "manifest.json")
+    for command in (["status"], ["index", folder]):
+        code, _, err = cli(*command, "--index", index)
+        assert code == 2 and "docs/index-format.md" in err
+    assert not (index / "manifest.json").exists()
