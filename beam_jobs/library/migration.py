@@ -4,7 +4,7 @@ The journal is the truth until there is a head and the manifest states format 2,
 be killed at any point.
 """
 
-from beam_jobs.library import format1
+from beam_jobs.library import format1, stores
 from beam_jobs.library.bans import Bans, look_of_files
 from beam_jobs.library.catalog import Catalog, summarise
 from beam_jobs.library.folder import FORMAT_VERSION, DamagedIndexError, IndexFolder
@@ -22,6 +22,7 @@ def migrated(folder: IndexFolder, *, despite_damage: bool = False) -> IndexFolde
             raise DamagedIndexError(
                 f"{damaged[0]} is damaged; run `scenesr index` on all of the library's folders first"
             )
+        stores.reclaim_slots(folder)  # format 1's cache holds removed photos' paths and credits
         pages = format1.fold_journal(folder.uri, format1.journal_names(folder.uri))
         # If another command got there first, part of the journal may have been missing.
         if IndexFolder.open(folder.uri).needs_migration():

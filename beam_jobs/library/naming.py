@@ -25,6 +25,8 @@ class Choice:
     """The ids and places to ban, each with the look of its photo, or 0."""
     forgotten: list[Sighting] = field(default_factory=list)
     """Entries that go without a ban."""
+    heirs: dict[str, Sighting] = field(default_factory=dict)
+    """By id, a copy that stays of each forgotten entry."""
     photos: dict[str, Photo] = field(default_factory=dict)
     """By place, the files that leave the index."""
     unseen: list[Photo] = field(default_factory=list)
@@ -38,7 +40,7 @@ def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
     for page, records in catalog.pages_and_records():
         entries = entries_and_strays(catalog.folder, page, records)
         named = [(entry, names.covering(entry.photo)) for entry in entries]
-        held_elsewhere = {e.photo.id for e, covering in named if e.status and not covering}
+        held_elsewhere = {e.photo.id: e for e, covering in named if e.status and not covering}
         for entry, covering in named:
             if covering:
                 known.update(covering)
@@ -47,6 +49,7 @@ def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
                 is_lost = not any(name.points_at(entry.photo) for name in covering)
                 if is_lost and entry.photo.id in held_elsewhere:
                     choice.forgotten.append(entry)
+                    choice.heirs[entry.photo.id] = held_elsewhere[entry.photo.id]
                 elif is_lost and page.is_damaged:
                     raise DamagedIndexError(
                         f"catalog/{page.name} is damaged, so the library may hold copies of these "

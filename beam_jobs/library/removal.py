@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from beam_jobs.library import stores
 from beam_jobs.library.bans import Bans
 from beam_jobs.library.catalog import Catalog, Page
 from beam_jobs.library.entries import dropped, page_name, page_of, scenes_of
-from beam_jobs.library.folder import IndexFolder
+from beam_jobs.library.folder import DamagedIndexError, IndexFolder
 from beam_jobs.library.loading import catch_up_on_files
 from beam_jobs.library.migration import migrated
 from beam_jobs.library.naming import Choice, choose, entries_and_strays
@@ -34,6 +35,7 @@ def remove(photos: Sequence[files.Location], index: files.Location) -> list[Phot
     catalog = Catalog(migrated(folder))
     before, choice = catalog.head(), choose(catalog, [str(photo) for photo in photos])
     Bans(folder).add(choice.bans)
+    files.concurrently(lambda heir: _hand_record_to(heir, catalog.folder), choice.heirs.values())
     pages = sorted({*_pages_to_clear(catalog, before, choice), *map(page_of, choice.forgotten)})
     drops = [dropped(entry, Sighting.GONE) for entry in choice.forgotten]
     report = add_reports(
@@ -52,6 +54,15 @@ def remove(photos: Sequence[files.Location], index: files.Location) -> list[Phot
         summary.features = before.pages[name].features
     _update_stores(catalog, catalog.commit(report.head.pages), pages)
     return sorted(choice.photos.values(), key=uri_of)
+
+
+def _hand_record_to(heir: Sighting, folder: IndexFolder) -> None:
+    """A record names the file that it was made from, which may be one that is being forgotten."""
+    with suppress(DamagedIndexError):
+        record = folder.read_record(heir.photo.id)
+        if record.origin.path and uri_of(record.origin) != uri_of(heir.photo):
+            record.origin.CopyFrom(heir.photo)
+            Bans(folder).store_record(record, heir.place)
 
 
 def _pages_to_clear(catalog: Catalog, head: Head, choice: Choice) -> Iterator[str]:

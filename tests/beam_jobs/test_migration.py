@@ -190,3 +190,12 @@ def test_a_cut_journal_is_named_and_only_index_migrates_it(cli, tmp_path):
     assert len(held(index)) == 3 and not api.status(index).damaged
     api.remove([photos / "moved.jpg"], index)
     assert len(held(index)) == 2
+
+
+def test_any_migration_deletes_its_cache(tmp_path):
+    _, index = format1.unpack(tmp_path)
+    old_cache = index / "cache" / "slot-0" / "scenes" / "payload"
+    old_cache.parent.mkdir(parents=True)
+    old_cache.write_text("chelsea.jpg")
+    api.load(index, tmp_path / "store")
+    assert not files_holding("chelsea", index)

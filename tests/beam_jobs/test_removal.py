@@ -109,6 +109,7 @@ def test_removing_a_deleted_backup_spares_the_originals(cli, folder, tmp_path, s
     shutil.rmtree(backup)
     assert [cli("remove", backup, "--index", index)[0] for _ in range(2)] == [0, 0]
     assert held(index) == ALL and paths_on(server, index) == [f"photos/{name}" for name in ALL]
+    assert not files_holding(backup.name, index)
     (folder / "again.jpg").write_bytes(only_there)
     assert index_plainly(folder, index) == {"unchanged": 3, "removed": 1}
 
