@@ -48,7 +48,7 @@ class IndexFolder:
     @classmethod
     def open_or_create(cls, location: files.Location) -> Self:
         uri = files.require_folder(location)
-        if not cls.exists(uri):
+        if not cls.exists(uri) and not _holds_an_index(uri):
             if files.names(uri) and not cls.exists(uri):
                 raise UsageError(f"{uri} holds other files; give the index a folder of its own")
             label = re.sub(r"[^a-z0-9]+", "-", posixpath.basename(uri).lower()).strip("-")
@@ -64,6 +64,12 @@ class IndexFolder:
             manifest.MergeFrom(change)
             if _save_manifest(self.uri, manifest, tag):
                 return type(self)(self.uri, manifest)
+
+    def needs_migration(self) -> bool:
+        """Whether the journal is still the truth. A manifest written anew may state format 2."""
+        if self.manifest.format_version < FORMAT_VERSION:
+            return True
+        return files.stat(self.at("head")) is None and bool(format1.journal_names(self.uri))
 
     def at(self, *parts: str) -> str:
         return files.join(self.uri, *parts)
@@ -150,16 +156,21 @@ def _manifest_uri(uri: str) -> str:
     return files.join(uri, "manifest.json")
 
 
+def _holds_an_index(uri: str) -> bool:
+    """Even without its manifest. A new index in its place would bring removed photos back."""
+    return any(name in {"scenes/", "removed/"} for name, _ in files.children(uri))
+
+
 def _parse_manifest(uri: str, text: bytes | None) -> Manifest:
-    if text is None:
+    if text is None and not _holds_an_index(uri):
         raise UsageError(f"{uri} is not an index; make one with `scenesr index PHOTOS --index DIR`")
     try:
-        manifest = json_format.Parse(text, Manifest(), ignore_unknown_fields=True)
+        manifest = json_format.Parse(text or b"", Manifest(), ignore_unknown_fields=True)
     except (json_format.ParseError, UnicodeDecodeError):
         manifest = Manifest()
     if not manifest.format_version:
         raise UsageError(
-            f"the manifest of {uri} is damaged; restore it, or write it anew as "
+            f"the manifest of {uri} is damaged or missing; restore it, or write it anew as "
             "docs/index-format.md shows"
         )
     if manifest.format_version > FORMAT_VERSION:

@@ -1,12 +1,13 @@
 """What the arguments of `remove` mean. Nothing is changed here."""
 
+import glob
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from beam_jobs.library.bans import Bans, look_of
+from beam_jobs.library.bans import Bans, look_of, look_of_files
 from beam_jobs.library.catalog import Catalog, Page
 from beam_jobs.library.entries import page_name, place_of, scenes_of
 from beam_jobs.library.folder import DamagedIndexError, IndexFolder
@@ -24,17 +25,22 @@ class Choice:
     """The ids and places to ban, each with the look of its photo, or 0."""
     forgotten: list[Sighting] = field(default_factory=list)
     """Entries that go without a ban."""
+    heirs: dict[str, Sighting] = field(default_factory=dict)
+    """By id, a copy that stays of each forgotten entry."""
     photos: dict[str, Photo] = field(default_factory=dict)
     """By place, the files that leave the index."""
+    unseen: list[Photo] = field(default_factory=list)
+    """The named files that the catalog does not list as they are now."""
 
 
 def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
     """Raises `UsageError` if one of them means nothing that the index has ever held."""
-    choice, names, known, meant = Choice(), _Names(arguments), set[_Name](), list[Photo]()
+    names = _Names(arguments, catalog)
+    choice, known, meant = Choice(), set[_Name](), list[Photo]()
     for page, records in catalog.pages_and_records():
-        entries = _entries_and_strays(catalog.folder, page, records)
+        entries = entries_and_strays(catalog.folder, page, records)
         named = [(entry, names.covering(entry.photo)) for entry in entries]
-        held_elsewhere = {e.photo.id for e, covering in named if e.status and not covering}
+        held_elsewhere = {e.photo.id: e for e, covering in named if e.status and not covering}
         for entry, covering in named:
             if covering:
                 known.update(covering)
@@ -43,6 +49,13 @@ def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
                 is_lost = not any(name.points_at(entry.photo) for name in covering)
                 if is_lost and entry.photo.id in held_elsewhere:
                     choice.forgotten.append(entry)
+                    choice.heirs[entry.photo.id] = held_elsewhere[entry.photo.id]
+                elif is_lost and page.is_damaged:
+                    raise DamagedIndexError(
+                        f"catalog/{page.name} is damaged, so the library may hold copies of these "
+                        "vanished photos; nothing was removed. Run `scenesr index` on all of the "
+                        "library's folders first"
+                    )
                 else:
                     meant.append(entry.photo)
     for name in names.all:
@@ -50,18 +63,22 @@ def choose(catalog: Catalog, arguments: Sequence[str]) -> Choice:
         if name not in known and not _was_held(catalog.folder, name, unseen):
             raise UsageError(f"{name.text} is not in the index; nothing was removed")
         meant += unseen
+        choice.unseen += unseen
     _ban(catalog, choice, meant)
     choice.bans |= {name.key: 0 for name in names.all}
+    # With their entries gone, only these markers tell such paths from globs.
+    paths = {path for photo in choice.photos.values() for path in _glob_like(uri_of(photo))}
+    choice.bans |= {_literal_key(path): 0 for path in paths}
     return choice
 
 
 class _Name:
     """One argument, and the files that it names now."""
 
-    def __init__(self, text: str) -> None:
-        self.text, self.source = text, Source.of(files.absolute(text))
+    def __init__(self, text: str, source: Source) -> None:
+        self.text, self.source = text, source
         self.present = {uri_of(photo): photo for photo in finish_step(Step(self.source))}
-        self.key = place_of(f"name:{self.source.uri}")
+        self.key = place_of(f"glob:{source.uri}") if source.pattern else _literal_key(source.uri)
         """Marked like a ban, so that the name is still known when the command is run again."""
 
     def points_at(self, photo: Photo) -> bool:
@@ -73,11 +90,12 @@ class _Name:
 class _Names:
     """A shell may expand a glob to thousands of names, so they are looked up, not tried in turn."""
 
-    def __init__(self, arguments: Sequence[str]) -> None:
-        self.all = [_Name(text) for text in arguments]
+    def __init__(self, arguments: Sequence[str], catalog: Catalog) -> None:
+        sources = [Source.of(files.absolute(text)) for text in arguments]
+        self.all = list(map(_Name, arguments, _literal_where_known(sources, catalog)))
         self._globs = [name for name in self.all if name.source.pattern]
         self._by_key = defaultdict[str, list[_Name]](list)
-        for name in self.all:  # globs too, since a vanished "[old]" looks like one
+        for name in self.all:
             for key in {name.text, name.source.uri}:
                 self._by_key[key].append(name)
 
@@ -88,13 +106,36 @@ class _Names:
         return plain + [name for name in self._globs if name.source.covers(uri)]
 
 
+def _literal_where_known(sources: Sequence[Source], catalog: Catalog) -> Iterator[Source]:
+    """A vanished "Trip [2019]" looks like a glob, and as one it would match "Trip 2"."""
+    doubtful = {path for source in sources if source.pattern for path in _glob_like(source.uri)}
+    known, bans = set[str](), Bans(catalog.folder)
+    if doubtful:
+        known = {p for p in doubtful if bans.has(_literal_key(p)) or bans.has(place_of(p))}
+        for page, records in catalog.pages_and_records():
+            for entry in entries_and_strays(catalog.folder, page, records):
+                known |= doubtful.intersection(_with_ancestors(uri_of(entry.photo)))
+    for source in sources:
+        roots = [path for path in _with_ancestors(source.uri) if path in known]
+        is_deeper = source.pattern and roots and len(roots[0]) > len(source.root or "")
+        yield Source(source.uri, roots[0]) if is_deeper else source
+
+
+def _glob_like(uri: str) -> Iterator[str]:
+    return (path for path in _with_ancestors(uri) if glob.escape(path) != path)
+
+
+def _literal_key(uri: str) -> str:
+    return place_of(f"name:{uri}")
+
+
 def _with_ancestors(uri: str) -> Iterator[str]:
     yield uri
     while (parent := posixpath.dirname(uri)) != uri:
         yield (uri := parent)
 
 
-def _entries_and_strays(
+def entries_and_strays(
     folder: IndexFolder, page: Page, records: Iterable[str]
 ) -> Iterator[Sighting]:
     """A page's files, and those behind the records that a killed or unfinished run has left.
@@ -135,7 +176,10 @@ def _ban(catalog: Catalog, choice: Choice, meant: Sequence[Photo]) -> None:
     """Choose to ban these contents and paths, and the path of every copy."""
     # Every file is empty at the start of its copying, so that content stands for no photo.
     scenes = sorted({photo.id for photo in meant} - {"", content_id(b"")})
-    looks = files.concurrently(lambda scene: _look(catalog.folder, scene), scenes)
+    holders = defaultdict[str, list[Photo]](list)
+    for photo in meant:
+        holders[photo.id].append(photo)
+    looks = files.concurrently(lambda scene: _look(catalog.folder, holders[scene]), scenes)
     choice.bans = dict(zip(scenes, looks, strict=True))
     copies = [
         entry
@@ -149,8 +193,8 @@ def _ban(catalog: Catalog, choice: Choice, meant: Sequence[Photo]) -> None:
         choice.bans[place] = choice.bans.get(place) or choice.bans.get(photo.id, 0)
 
 
-def _look(folder: IndexFolder, scene: str) -> int:
+def _look(folder: IndexFolder, photos: Sequence[Photo]) -> int:
     try:
-        return look_of(Scene(folder.read_record(scene)).preview())
+        return look_of(Scene(folder.read_record(photos[0].id)).preview())
     except DamagedIndexError:
-        return 0
+        return look_of_files(photos)

@@ -150,3 +150,52 @@ def test_a_feature_that_keeps_its_version_keeps_its_values(tmp_path):
         assert np.mean(stored.segments.labels == fresh.segments.labels) > 0.95
     if "words" in same:
         assert np.isin(stored.words.indices, fresh.words.indices).mean() > 0.9
+
+
+def test_a_manifest_written_anew_does_not_cost_it_its_journal(tmp_path):
+    photos, index = format1.unpack(tmp_path)
+    (index / "manifest.json").write_text(json.dumps({"format_version": 2, "name": "any"}))
+    assert api.status(index).counts == COUNTS
+    index_plainly(photos / "crawl", index)
+    assert api.status(index).counts == COUNTS and len(held(index)) == 3
+    assert not list(index.glob("journal/*"))
+
+
+def test_a_resaved_copy_of_a_photo_that_it_removed_stays_out_when_it_moves_on(tmp_path):
+    photos, index = format1.unpack(tmp_path)
+    migrated(IndexFolder.open(index))
+    save(shrink(photo("chelsea.png"), 2), photos / "chelsea.jpg", quality=60)
+    index_plainly(photos, index)
+    (photos / "chelsea.jpg").rename(photos / "elsewhere.jpg")
+    index_plainly(photos, index)
+    assert "elsewhere.jpg" not in held(index)
+
+
+def test_the_run_that_migrates_it_can_bring_a_photo_back(tmp_path):
+    photos, index = format1.unpack(tmp_path)
+    index_plainly(photos, index, bring_back=True)
+    assert "chelsea.jpg" in held(index)
+
+
+def test_a_cut_journal_is_named_and_only_index_migrates_it(cli, tmp_path):
+    photos, index = format1.unpack(tmp_path)
+    page = max(index.glob("journal/*"), key=lambda path: path.stat().st_size)
+    page.write_bytes(page.read_bytes()[:20])
+    before = snapshot(index)
+    assert api.status(index).damaged == [f"journal/{page.name}"]
+    for command in (["load", "--qdrant", tmp_path / "store"], ["remove", photos / "moved.jpg"]):
+        code, _, err = cli(*command, "--index", index)
+        assert code == 1 and "run `scenesr index`" in err and snapshot(index) == before
+    index_plainly(photos, index)
+    assert len(held(index)) == 3 and not api.status(index).damaged
+    api.remove([photos / "moved.jpg"], index)
+    assert len(held(index)) == 2
+
+
+def test_any_migration_deletes_its_cache(tmp_path):
+    _, index = format1.unpack(tmp_path)
+    old_cache = index / "cache" / "slot-0" / "scenes" / "payload"
+    old_cache.parent.mkdir(parents=True)
+    old_cache.write_text("chelsea.jpg")
+    api.load(index, tmp_path / "store")
+    assert not files_holding("chelsea", index)
