@@ -26,7 +26,7 @@ WHOLE_FRAME_TESTS = 2
 _FIRST_BY_WORDS, _ALIKE, _BY_WORDS = 5, 10, 40
 _POSED_BY_WORDS = 12
 _DEEPENING, _MOST_BY_WORDS = 4, 640
-_SMALL_SIDE = 100
+_SMALL_SIDE, _CROP_FINENESSES = 100, (0.8, 1.2)
 _WHOLE = 0.9  # of the query
 _LARGER, _MUCH_LARGER = 1.1, 2  # a copy that is only a little larger may be outdone by a view
 
@@ -34,8 +34,8 @@ _LARGER, _MUCH_LARGER = 1.1, 2  # a copy that is only a little larger may be out
 class Query:
     """An sRGB image, described as library photos are."""
 
-    def __init__(self, rgb: Bytes) -> None:
-        self.rgb, self.probe = rgb, Probe(luma(rgb))
+    def __init__(self, rgb: Bytes, *, fineness: float = 2) -> None:
+        self.rgb, self.probe = rgb, Probe(luma(rgb), fineness=fineness)
         self.words = bag_of_words(self.probe.keypoints.descriptors)
 
     @cached_property
@@ -75,11 +75,13 @@ class PlaceFinder:
         is_crowded = self._look(query, 0, _FIRST_BY_WORDS, tried)
         if is_crowded or not self._has_original(rgb, _MUCH_LARGER):
             is_crowded, depth = self._look(query, _ALIKE, _BY_WORDS, tried), _BY_WORDS
-            # A small crop has too few words to rank its original high.
-            is_crowded |= max(size_of(rgb)) < _SMALL_SIDE and not self._verified
             # Many small copies or frames may be hiding the one sharp photo.
             while is_crowded and (depth := depth * _DEEPENING) <= _MOST_BY_WORDS:
                 is_crowded = self._look(query, 0, depth, tried)
+        # A small crop shows finer keypoints than its original was indexed with, and those mislead.
+        for fineness in _CROP_FINENESSES if max(size_of(rgb)) < _SMALL_SIDE else ():
+            if not self._verified:
+                self._look(Query(rgb, fineness=fineness), 0, _DEEPENING * _BY_WORDS, set())
         for pose in other_poses(rgb, with_turns=query.probe.is_plain):
             if self._has_original(rgb, _LARGER):
                 break

@@ -44,12 +44,15 @@ class Overlap:
 
 
 class Probe:
-    """A query, ready to be compared with other photos. Takes (H, W) levels."""
+    """A query, ready to be compared with other photos. Takes (H, W) levels.
 
-    def __init__(self, grey: Floats) -> None:
+    Keypoints are looked for in a copy `fineness` times as large.
+    """
+
+    def __init__(self, grey: Floats, *, fineness: float = 2) -> None:
         long_side = max(grey.shape)
         self.keypoints: Keypoints = find_keypoints(
-            grey, min(2 * long_side, _QUERY_SIDE), _QUERY_KEYPOINTS
+            grey, min(round(fineness * long_side), _QUERY_SIDE), _QUERY_KEYPOINTS
         )
         self._working = resize(grey, with_long_side(size_of(grey), min(long_side, _WORKING_SIDE)))
         self._grey = resize(grey, with_long_side(size_of(grey), min(long_side, _COMPARED_SIDE)))
