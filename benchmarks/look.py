@@ -47,7 +47,7 @@ def main(*sets: Path, index: Path, peers: Path, lpips: Path, pictures: Path | No
                 if pictures:
                     pictures.mkdir(parents=True, exist_ok=True)
                     PIL.Image.fromarray(np.hstack([ours, theirs])).save(
-                        pictures / f"{path.stem}.png", compress_level=1
+                        pictures / f"{folder.name}-{path.stem}.png", compress_level=1
                     )
             our_lpips, their_lpips, *means, sourced = np.mean(rows, axis=0)
             cells = [

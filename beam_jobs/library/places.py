@@ -83,7 +83,7 @@ class PlaceFinder:
             if not self._verified:
                 self._look(Query(rgb, fineness=fineness), 0, _DEEPENING * _BY_WORDS, set())
         for pose in other_poses(rgb, with_turns=query.probe.is_plain):
-            if self._has_original(rgb, _LARGER):
+            if self._has_original(rgb, _LARGER) or self._has_plain_view():
                 break
             self._look(Query(pose.rgb), WHOLE_FRAME_TESTS, _POSED_BY_WORDS, set(), pose)
         found = sorted(self._verified.values(), key=lambda match: not match.same_photo)
@@ -117,6 +117,10 @@ class PlaceFinder:
         return len(answers[-1]) == by_words and 2 * sum(
             hit[SCENE_KEY] in self._verified for hit in last
         ) >= len(last)
+
+    def _has_plain_view(self) -> bool:
+        overlaps = (match.overlap for match in self._verified.values())
+        return any(overlap and overlap.is_plain_view for overlap in overlaps)
 
     def _has_original(self, rgb: Bytes, least_zoom: float) -> bool:
         return any(

@@ -27,7 +27,6 @@ from sr_engine.methods.restore.selection import Landmarks
 
 NAMED_REFERENCES = 8
 _LEAST_VIEW_ZOOM = 1.1
-_PLAINLY_A_VIEW = 0.15  # of the input; a mirrored copy of something symmetrical agrees in less
 
 
 class Unused(StrEnum):
@@ -161,7 +160,7 @@ def from_names(
     probe = cache(lambda: Probe(luma(image.rgb())))
     for one in named:
         overlap = one.landmarks.locate(probe())
-        if not (overlap and (overlap.same_photo or overlap.area > _PLAINLY_A_VIEW)):
+        if not (overlap and (overlap.same_photo or overlap.is_plain_view)):
             overlap = one.landmarks.locate_copy(image.rgb()) or overlap
         if overlap:
             yield Candidate(

@@ -27,6 +27,7 @@ _WINDOW = (9, 9)
 _FAINT = 1.5  # levels of band-passed contrast under which a window proves nothing
 # Unrelated photos reach 9 inliers, or 5% of the area, but not both.
 _LEAST_INLIERS, _LEAST_AREA = 10, 0.06
+_PLAIN_VIEW = 0.15  # of the query
 _LEAST_CORNERS = 12
 _AREA_OF_ALL_CORNERS = 0.5  # the rest of a usual photo is too plain to agree on
 
@@ -41,6 +42,11 @@ class Overlap:
     """One is a resized or cropped copy of the other."""
     other_seeds: tuple[Floats, ...] = ()
     """Rough homographies from which further planes may grow."""
+
+    @property
+    def is_plain_view(self) -> bool:
+        """Whether it agrees too widely for the query to be a mirrored copy of something symmetrical."""
+        return not self.same_photo and self.area > _PLAIN_VIEW
 
 
 class Probe:

@@ -81,8 +81,8 @@ def _from_head(small: Floats, size: Size, lossy: bool) -> Layered:
         base, features = quadrupled(small[window], lossy=lossy)
         planes = np.concatenate([features, tone_planes(base), _noise(window)])
         layer = cv2.merge(list(assets.run_network("plausible.onnx", planes)))
-        # What would show at the input's size is not ours to invent.
-        layer -= resize(resize(layer, size_of(small[window])), size_of(layer))
+        # Tones that would show at the input's size are not ours to invent.
+        layer -= resize(resize(luma(layer), size_of(small[window])), size_of(layer))[..., None]
         return Layered(base, _off_flat_parts(layer, small[window]))
 
     return Layered(*by_tiles(size_of(small), size, quadruple, _MARGIN))

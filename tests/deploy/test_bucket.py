@@ -96,17 +96,17 @@ def test_requests_do_not_grow_with_the_library_or_its_history(scheme, small_file
         with s3_requests() as requests, api.Library(index) as library:
             library.same_place(api.read_image(small_file).rgb())
         records = [r for r in requests if "/scenes/" in r.location]
-        assert 10 <= len(records) <= 50  # the shortlist
+        assert 10 <= len(records) <= 50 + 14  # the shortlists of the query and its mirror image
         return [r for r in requests if r not in records and "/catalog/" not in r.location]
 
     add(range(12))
     before = query()
-    add(range(12, 60))
+    add(range(12, 80))
     api.remove([f"{photos}/0/0.jpg"], index)
     assert query() == before and {request.operation for request in before} == {"GetObject"}
 
     with s3_requests() as requests:
-        assert counts_of(api.index(photos, index, keep_blurred=True)) == {"unchanged": 60}
+        assert counts_of(api.index(photos, index, keep_blurred=True)) == {"unchanged": 80}
     listed = Counter(r.location for r in requests if r.operation == "ListObjectsV2")
     assert set(listed.values()) == {1} and {"test/many/", "test/many/2/"} <= listed.keys()
     assert not any(r.operation == "PutObject" or r.location.endswith(".jpg") for r in requests)

@@ -15,7 +15,7 @@ _FLAT = 0.9  # levels of local contrast under which a region is left clean
 _BUSY = 10.0  # and above which more contrast brings little more texture
 _LEAST_TEXTURE = np.ones((33, 33), np.uint8)  # twice the input pixels
 # Contrast over the least nearby: how far a texture's varies, and from where it is a feature's.
-_UNEVENNESS, _FEATURE = 1.5, 2.5
+_UNEVENNESS, _FEATURE = 1.7, 2.8
 
 
 def structure(grey: Floats) -> tuple[Floats, Floats]:
