@@ -69,7 +69,8 @@ class IndexFolder:
         """Whether the journal is still the truth. A manifest written anew may state format 2."""
         if self.manifest.format_version < FORMAT_VERSION:
             return True
-        return files.stat(self.at("head")) is None and bool(format1.journal_names(self.uri))
+        has_head = files.read_versioned(self.at("head")).data is not None
+        return not has_head and bool(format1.journal_names(self.uri))
 
     def at(self, *parts: str) -> str:
         return files.join(self.uri, *parts)

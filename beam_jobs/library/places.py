@@ -23,7 +23,7 @@ from sr_engine.matching.verification import Overlap, Probe
 
 WHOLE_FRAME_TESTS = 2
 """How many of the most alike photos are compared as a whole, in case they are too plain for keypoints."""
-_FIRST_BY_WORDS, _ALIKE, _BY_WORDS = 5, 10, 40
+_FIRST_BY_WORDS, _ALIKE, _BY_WORDS = 4, 10, 40
 _POSED_BY_WORDS = 12
 _DEEPENING, _MOST_BY_WORDS = 4, 640
 _SMALL_SIDE, _CROP_FINENESSES = 100, (0.8, 1.2)

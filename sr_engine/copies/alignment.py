@@ -49,7 +49,7 @@ def align(
     most = min(finest / side, 0.8 * zoom(affine, size_of(theirs), size_of(ours)), 1)
     coarse = max(_COARSE_SIDE / side, 2 * _LEAST_SIDE / min(ours.shape))
     found = Alignment(affine, 1)
-    for factor, settled in ((coarse, 20 * _SETTLED), (most, _SETTLED))[
+    for factor, settled in ((coarse, 30 * _SETTLED), (most, (5 if is_rough else 1) * _SETTLED))[
         int(coarse > 0.7 * most or not is_rough) :
     ]:
         size = scaled(size_of(ours), factor)
