@@ -29,7 +29,8 @@ def fit_words(photos: list[Bytes], out: Path) -> None:
         [k_means(points[nearest == n], words.BRANCHES, rounds=8) for n in range(words.BRANCHES)]
     )
     tree = to_bytes(branches), to_bytes(leaves.reshape(-1, keypoints.LENGTH)).reshape(leaves.shape)
-    seen = np.concatenate([words.count_words(descriptors, *tree)[0] for descriptors in by_photo])
+    laid_out = words.Tree.of(*tree)
+    seen = np.concatenate([words.count_words(descriptors, laid_out)[0] for descriptors in by_photo])
     idf = np.log(len(photos) / (1 + np.bincount(seen, minlength=words.BRANCHES**2)))
     np.savez_compressed(
         out / "words.npz", branches=tree[0], words=tree[1], idf=idf.astype(np.float16)

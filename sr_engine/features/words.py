@@ -1,6 +1,8 @@
 """Sparse bags of visual words, softly assigned as in Philbin et al. 2008."""
 
-from typing import NamedTuple
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +16,7 @@ BRANCHES = 200
 _BRANCHES_SEARCHED = _NEAREST = 3
 _VARIANCE = 0.012  # for projected unit descriptors
 _LEAST_SHARE = 0.3  # fainter votes would lengthen every search for little
+_AT_ONCE = 4  # dimensions in each pass over the centres
 _FAR = 2**30  # a squared distance that any centre beats
 
 
@@ -24,18 +27,38 @@ class Words(NamedTuple):
     values: Floats
 
 
+class Tree(NamedTuple):
+    """The vocabulary, with the centres along the last axis so that their distances vectorise."""
+
+    branches: Bytes
+    """(LENGTH, BRANCHES)."""
+    words: Bytes
+    """(BRANCHES, LENGTH, BRANCHES)."""
+
+    @classmethod
+    def of(cls, branches: Bytes, words: Bytes) -> Self:
+        """From arrays with a centre in each row."""
+        return cls(branches.T.copy(), words.mT.copy())
+
+
 def bag_of_words(descriptors: Bytes) -> Words:
     """From the (N, LENGTH) descriptors of a photo's `Keypoints`."""
     vocabulary = assets.arrays("words.npz")
-    indices, counts = count_words(descriptors, vocabulary["branches"], vocabulary["words"])
+    indices, counts = count_words(descriptors, _tree_in(assets.FOLDER))
     # The root keeps a repeated pattern, such as windows, from outvoting the rest.
     values = np.sqrt(counts) * vocabulary["idf"][indices]
     return Words(indices, (values / max(float(np.linalg.norm(values)), 1e-9)).astype(np.float32))
 
 
-def count_words(descriptors: Bytes, branches: Bytes, words: Bytes) -> tuple[Ints, Floats]:
+@cache
+def _tree_in(_folder: Path) -> Tree:
+    vocabulary = assets.arrays("words.npz")
+    return Tree.of(vocabulary["branches"], vocabulary["words"])
+
+
+def count_words(descriptors: Bytes, tree: Tree) -> tuple[Ints, Floats]:
     """The words that get votes, in order, and the sum of the votes for each."""
-    nearest, distances = _nearest_words(descriptors, branches, words)
+    nearest, distances = _nearest_words(descriptors, *tree)
     shares = np.exp((distances[:, :1] - distances) / (2 * _VARIANCE * UNIT**2))
     shares /= shares.sum(axis=1, keepdims=True)
     kept = shares >= _LEAST_SHARE
@@ -62,15 +85,18 @@ def _nearest_words(descriptors: Bytes, branches: Bytes, words: Bytes) -> tuple[I
 @compiled
 def _keep_nearest(descriptor: Bytes, centres: Bytes, first: int, best: Ints, least: Ints) -> None:
     """Insert any closer centres, numbered from `first`, into the sorted `best` and `least`."""
-    for index in range(len(centres)):
-        distance = np.float32(0)
-        for k in range(LENGTH):
-            gap = np.float32(descriptor[k]) - np.float32(centres[index, k])
-            distance += gap * gap
+    distances = np.zeros(BRANCHES, np.float32)
+    for k in range(0, LENGTH, _AT_ONCE):
+        for index in range(BRANCHES):
+            for step in range(_AT_ONCE):
+                gap = np.float32(descriptor[k + step]) - np.float32(centres[k + step, index])
+                distances[index] += gap * gap
+    for index, distance in enumerate(distances):
+        if distance >= least[-1]:
+            continue
         place = len(best)
         while place and distance < least[place - 1]:
             place -= 1
             if place + 1 < len(best):
                 best[place + 1], least[place + 1] = best[place], least[place]
-        if place < len(best):
-            best[place], least[place] = first + index, distance
+        best[place], least[place] = first + index, distance
