@@ -45,12 +45,16 @@ def counts_of(indexed):
     return {field.name: n for field, n in indexed.summary.ListFields()}
 
 
+def record_ids(folder):
+    return [scene for page in folder.record_pages() for scene in folder.record_stats(page)]
+
+
 def held(index):
     """What a search offers, which has to agree with the records."""
     with api.Library(index) as library:
         matches = library.nearest(QUERY)
     assert not matches.warnings
-    assert {m.photo.id for m in matches.found} == set(library.folder.record_ids())
+    assert {m.photo.id for m in matches.found} == set(record_ids(library.folder))
     return sorted(match.photo.path for match in matches.found)
 
 

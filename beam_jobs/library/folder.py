@@ -4,11 +4,11 @@ import posixpath
 import re
 import uuid
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self, TypeVar
 from urllib.parse import urlsplit
 
+import imagecodecs
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 
@@ -105,9 +105,6 @@ class IndexFolder:
         found = files.stats(self.at("scenes", page))
         return {name: stat for name, stat in found.items() if is_id(name)}
 
-    def record_ids(self) -> Iterator[str]:
-        return (scene for page in self.record_pages() for scene in self.record_stats(page))
-
     def record_uri(self, scene: str) -> str:
         return self.at("scenes", page_name(scene), scene)
 
@@ -138,8 +135,9 @@ def is_id(text: str) -> bool:
 def inflate(kind: type[Stored], data: bytes | None) -> Stored | None:
     """A stored message, or `None` if it is missing or fails zlib's checksum."""
     try:
-        return kind.FromString(zlib.decompress(data or b""))
-    except (zlib.error, DecodeError):
+        # A search inflates dozens of records, which zlib-ng does a third faster.
+        return kind.FromString(imagecodecs.zlibng_decode(data)) if data else None
+    except (imagecodecs.ZlibngError, DecodeError):
         return None
 
 

@@ -39,6 +39,8 @@ class Query:
     pose: Pose
     spares: Sequence[Probe] = ()
     """The same pose with other keypoints. Their words count too, and each is tried in turn."""
+    copies_only: bool = False
+    """For a pose that is only a guess, since a mirrored view would mislead."""
 
     @lazy
     def words(self) -> Words:
@@ -64,7 +66,10 @@ class Query:
             self.descriptor["tiny"], neighbor.scene.descriptor["tiny"]
         )
         copy = probe.as_copy(pixels()) if is_alike else None
-        found = (one.verify(neighbor.scene.keypoints, pixels) for one in (probe, *self.spares))
+        found = (
+            one.verify(neighbor.scene.keypoints, pixels, copies_only=self.copies_only)
+            for one in (probe, *self.spares)
+        )
         return copy or next(filter(None, found), None)
 
 
@@ -108,11 +113,9 @@ class PlaceFinder:
         while not (self._has_original(_LARGER) or self._has_plain_view()):
             if (pose := next(poses, None)) is None:
                 return
-            self._look(Query(pose), WHOLE_FRAME_TESTS, by_words, set(), copies_only=True)
+            self._look(Query(pose, copies_only=True), WHOLE_FRAME_TESTS, by_words, set())
 
-    def _look(
-        self, query: Query, alike: int, by_words: int, tried: set[str], *, copies_only: bool = False
-    ) -> bool:
+    def _look(self, query: Query, alike: int, by_words: int, tried: set[str]) -> bool:
         """Verify the hits that are new. Returns whether even the last ones were verified."""
         if not (searches := query.searches(alike, by_words)):
             return False
@@ -130,7 +133,7 @@ class PlaceFinder:
         )
         for neighbor, overlap in zip(shortlist.found, overlaps, strict=True):
             tried.add(neighbor.photo.id)
-            if overlap and (overlap.same_photo or not copies_only):  # a mirrored view would mislead
+            if overlap:
                 self._verified[neighbor.photo.id] = replace(
                     neighbor, overlap=query.pose.unposed(overlap)
                 )

@@ -18,7 +18,7 @@ from beam_jobs.library.records import Scene
 from beam_jobs.qdrant.edge import DamagedCacheError, EdgeStore
 from beam_jobs.qdrant.store import Collection, Payload, Search, Store
 from beam_jobs.storage.photos import content_id, is_untouched, read_unchanged, uri_of
-from schemas.index_pb2 import Photo, Sighting
+from schemas.index_pb2 import Head, Photo, Sighting
 from sr_engine.errors import ImageError
 
 _PAGES_KEPT = 64
@@ -32,6 +32,7 @@ class Reader:
     def __init__(self, folder: IndexFolder) -> None:
         self._folder, self._catalog = folder, open_catalog(folder)
         self._catching_up = threading.Lock()
+        self._head, self._marks = Head(), set[str]()
         self._page_at = lru_cache(_PAGES_KEPT)(lambda name, version: self._catalog.read(name))
         self._resources = ExitStack()
         try:
@@ -50,15 +51,16 @@ class Reader:
     def current_store(self) -> Store:
         """Only `index`, `load` and `remove` write to a server. An embedded store is its reader's own."""
         if not isinstance(self._store, EdgeStore):
-            self._head = self._catalog.head()
+            self._read_head()
             return self._store
         with self._catching_up:
-            self._head = self._catalog.head()
+            self._read_head()
             if not self._store.is_sound():
                 logger.warning("Rebuilding the index's cache, which is damaged.")
                 self._store = self._open_store()  # other threads may still be using the old one
             try:
-                catch_up(self._store, self._catalog, self._head)
+                if self._store.loaded_pages() != self._marks:
+                    catch_up(self._store, self._catalog, self._head)
             except OSError as error:
                 if error.errno != errno.ENOSPC or not self._store.loaded_pages():
                     raise
@@ -76,7 +78,7 @@ class Reader:
         if self._store.is_public:
             if any(page.version and page.features != stamp for page in pages):
                 return ["the server may lack this release's features; run `scenesr index`"]
-        elif not self._store.loaded_pages() >= set(marks_of(self._head).values()):
+        elif not self._store.loaded_pages() >= self._marks:
             return ["photos may be missed, as the catalog is damaged or the cache's disk is full"]
         return []
 
@@ -120,6 +122,11 @@ class Reader:
         if self._page_of(photo.id).is_damaged:
             return Photo(path=photo.id), "the index's catalog is damaged; run `scenesr index`"
         return Photo(), ""
+
+    def _read_head(self) -> None:
+        """A query does this several times, and as a rule finds no change."""
+        if (head := self._catalog.head()) != self._head:
+            self._marks, self._head = set(marks_of(head).values()), head
 
     def _page_of(self, scene: str) -> Page:
         name = page_name(scene)

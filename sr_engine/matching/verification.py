@@ -77,14 +77,16 @@ class Probe:
     def corners(self) -> Corners:
         return Corners(self._working)
 
-    def verify(self, theirs: Keypoints, pixels: Callable[[], Floats]) -> Overlap | None:
+    def verify(
+        self, theirs: Keypoints, pixels: Callable[[], Floats], *, copies_only: bool = False
+    ) -> Overlap | None:
         """`pixels` gives the other photo's grey levels, and is called only if they are needed."""
         pairing = Pairing(self.keypoints, theirs)
         found = pairing.registrations()
         for start in self._starts_for_a_copy(pairing, found):
             if copy := self.as_copy(pixels(), start):
                 return copy
-        return self._as_view(pixels(), found) if found else None
+        return self._as_view(pixels(), found) if found and not copies_only else None
 
     def _starts_for_a_copy(self, pairing: Pairing, found: list[Registration]) -> Iterator[Floats]:
         # A few pairs fix a shift, turn and zoom better than they fix a homography.

@@ -10,7 +10,7 @@ from beam_jobs import api
 from beam_jobs.library import collections, features, stores
 from beam_jobs.library.folder import IndexFolder
 from sr_engine.features import keypoints, segmentation
-from tests.indexes import ALL, QUERY, held, index_plainly, records
+from tests.indexes import ALL, QUERY, held, index_plainly, record_ids, records
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def release(monkeypatch):
 
 def stored(index):
     folder = IndexFolder.open(index)
-    return [folder.read_record(scene) for scene in sorted(folder.record_ids())]
+    return [folder.read_record(scene) for scene in sorted(record_ids(folder))]
 
 
 @pytest.mark.parametrize(

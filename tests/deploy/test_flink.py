@@ -13,6 +13,7 @@ from beam_jobs.queues.pubsub import Topic
 from benchmarks.emulator import pubsub_emulator
 from benchmarks.web import local_site
 from tests.deploy.flink import Cluster, environment
+from tests.indexes import record_ids
 from tests.photos import BUNDLED, json_lines, photo, save
 from tests.programs import eventually
 
@@ -82,8 +83,7 @@ def test_index_equals_the_local_one_though_a_task_manager_is_killed(cluster, sma
     api.index(tmp_path / "photos", local)
     with api.Library(remote) as ours, api.Library(local) as theirs:
         records = [
-            {i: lib.folder.read_record(i) for i in lib.folder.record_ids()}
-            for lib in (ours, theirs)
+            {i: lib.folder.read_record(i) for i in record_ids(lib.folder)} for lib in (ours, theirs)
         ]
         found = [
             [m.photo for m in lib.nearest(api.read_image(small_file).rgb()).found]

@@ -38,15 +38,18 @@ class Landmarks:
         )
         self._keypoints = cache(lambda side: find_keypoints(grey, side, _KEYPOINTS_A_PIXEL * side))
 
-    def locate(self, probe: Probe) -> Overlap | None:
+    def locate(self, probe: Probe, *, copies_only: bool = False) -> Overlap | None:
         """Find the query in the photo, whatever their relative scale and rotation."""
-        found = (probe.verify(self._keypoints(side), lambda: self._grey) for side in _SIDES)
+        found = (
+            probe.verify(self._keypoints(side), lambda: self._grey, copies_only=copies_only)
+            for side in _SIDES
+        )
         return probe.as_copy(self._grey) or next(filter(None, found), None)
 
     def locate_copy(self, query: Pose) -> Overlap | None:
         """Find a query that is a copy of the photo, but mirrored, turned or given a border."""
         for pose in chain(query.straightened(), query.turns()):
-            if (overlap := self.locate(pose.probe)) and overlap.same_photo:
+            if overlap := self.locate(pose.probe, copies_only=True):
                 return pose.unposed(overlap)
         return None
 
