@@ -118,7 +118,7 @@ def make_example(maker: ViewMaker) -> Example:
     base = prior(small, size, lossy=lossy)
     cleaned = resize(base, (SIDE, SIDE))
     views = [view for one in references for view in views_of(one, small, scale)]
-    proposal = propose(cleaned, np.s_[0:SIDE, 0:SIDE], views)
+    proposal = propose(cleaned, np.s_[0:SIDE, 0:SIDE], views, lossy=lossy)
     case = fusion.examine(small, cleaned, base, proposal, lossy=lossy)
     products = _products(case.layers, truth - base, scale)
     usable = proposal.evidence.reached  # the rule on changes is left out, as a second guard

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from sr_engine.arrays import Floats, Ints, Mask
+from sr_engine.arrays import Floats, Ints
 from sr_engine.compute import compiled, in_bands, inlined
 from sr_engine.methods.restore import patchmatch
 from sr_engine.methods.restore.windows import (
@@ -14,7 +14,6 @@ from sr_engine.methods.restore.windows import (
     corner,
     first_sample,
     is_allowed,
-    make_windows,
     misfit,
 )
 
@@ -44,9 +43,7 @@ class _Equations(NamedTuple):
     x: Floats
 
 
-def correspond(small: Floats, view: Floats, inside: Mask, scale: int) -> Field:
-    """Match (H, W) levels in a grey view, which `windows.make_windows` describes."""
-    windows = make_windows(small, view, inside, scale)
+def correspond(windows: Windows) -> Field:
     whole, shape = patchmatch.search(windows), windows.variances.shape
     equations = _Equations(*np.zeros((len(_Equations._fields), *shape), np.float32))
     costs, gains = np.full(shape, np.inf, np.float32), np.ones(shape, np.float32)
@@ -54,7 +51,7 @@ def correspond(small: Floats, view: Floats, inside: Mask, scale: int) -> Field:
         lambda rows: _linearise(windows, whole, rows.start, rows.stop, equations, costs, gains),
         len(whole),
     )
-    offsets = _relax(equations, whole.astype(np.float32), scale)
+    offsets = _relax(equations, whole.astype(np.float32), windows.scale)
     return Field(offsets, costs * _share_left(equations, offsets - whole), gains)
 
 

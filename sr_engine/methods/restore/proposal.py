@@ -2,21 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from sr_engine.arrays import Floats, Size, size_of
-from sr_engine.compute import compiled, in_parallel
+from sr_engine.compute import CORES, compiled, in_parallel
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
 from sr_engine.methods.restore.correspond import Field, correspond
 from sr_engine.methods.restore.lighting import unexplained_colour
 from sr_engine.methods.restore.views import View
 from sr_engine.methods.restore.voting import REACH, taper, vote
-from sr_engine.methods.restore.windows import MARGIN, STRIDE
+from sr_engine.methods.restore.windows import (
+    MARGIN,
+    STRIDE,
+    InputWindows,
+    against_view,
+    input_windows,
+)
 from sr_engine.tiles import Window
 
 _LIGHT = 2.5  # input pixels; anything smoother is lighting, and comes from the input
@@ -66,10 +72,13 @@ class _Match(NamedTuple):
     evidence: dict[str, Floats]
 
 
-def propose(small: Floats, window: Window, views: Sequence[View]) -> Proposal:
+def propose(small: Floats, window: Window, views: Sequence[View], *, lossy: bool) -> Proposal:
     """`small` is (H, W, 3) levels of the given window of the input."""
     size, scale = size_of(small), views[0].scale
-    matches = in_parallel(lambda view: _match(small, window, view), views)
+    # A view that would leave the other cores idle comes last, and spreads its own rows over them.
+    rounds = [views[:-1], views[-1:]] if len(views) % CORES == 1 else [views]
+    match_view = partial(_match, small, input_windows(luma(small), lossy=lossy), window)
+    matches = [match for some in rounds for match in in_parallel(match_view, some)]
     weights = np.stack([match.weights for match in matches])
     weights *= weights > _NEGLIGIBLE * np.stack([cv2.dilate(w, None) for w in weights]).max(axis=0)
     rgb = vote([m.detail for m in matches], [m.field for m in matches], weights, size, scale)
@@ -92,11 +101,11 @@ def propose(small: Floats, window: Window, views: Sequence[View]) -> Proposal:
     return Proposal(rgb, shares, evidence)
 
 
-def _match(small: Floats, window: Window, view: View) -> _Match:
+def _match(small: Floats, ours: InputWindows, window: Window, view: View) -> _Match:
     """Find each window of the input in a view, and judge how much its vote should count."""
     scale = view.scale
     rgb, inside = view.render(window, MARGIN)
-    field = correspond(luma(small), luma(rgb), inside, scale)
+    field = correspond(against_view(ours, luma(rgb), inside, scale))
     shrunk = cv2.resize(rgb, inside.shape[::-1], interpolation=cv2.INTER_AREA)
     rgb -= _lighting(shrunk, scale)
 

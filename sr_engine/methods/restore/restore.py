@@ -84,7 +84,7 @@ def _fuse(
     base, plausible = invention.layers(small, scaled(size_of(small), views[0].scale), lossy=lossy)
     # Whatever shrank and compressed the input, this is what the bicubic kernel would have given.
     cleaned = resize(base, size_of(small))
-    proposal = propose(cleaned, window, views)
+    proposal = propose(cleaned, window, views, lossy=lossy)
     if not proposal.evidence.reached.any():
         return base + plausible, np.zeros_like(proposal.shares)
     case = fusion.examine(small, cleaned, base, proposal, lossy=lossy)

@@ -52,12 +52,15 @@ def _add_patches(
 ) -> None:
     """Into the rows of `total` from `first` to `end`. Rows hold their pixels' channels side by side."""
     side, span = window.shape
+    margin = (
+        MARGIN * scale - side // 2
+    )  # from a window's place in the input to its patch in the view
     across = np.empty((side + 3, span), np.float32)
     for i in range(weights.shape[0]):
         low, high = max(first - i * STRIDE * scale, 0), min(end - i * STRIDE * scale, side)
         for j in range(weights.shape[1] if low < high else 0):
-            y = (i * STRIDE - REACH + MARGIN) * scale + offsets[i, j, 0]
-            x = (j * STRIDE - REACH + MARGIN) * scale + offsets[i, j, 1]
+            y = i * STRIDE * scale + margin + offsets[i, j, 0]
+            x = j * STRIDE * scale + margin + offsets[i, j, 1]
             top, left = int(y) - 1, 3 * (int(x) - 1)
             if (
                 weights[i, j] == 0

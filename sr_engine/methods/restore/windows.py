@@ -20,16 +20,23 @@ MARGIN = 12
 """Input pixels by which a view extends past the input on each side."""
 LEAST_COST = 0.1  # levels squared, so that a perfect match has a finite weight
 Real = float | np.float32
-_WINDOW_SIGMA = 1.3
+# Input pixels. A narrow window follows parallax, and a wide one sees through compression noise.
+_CLEAN_SIGMA, _LOSSY_SIGMA = 1.1, 1.55
 _GAIN_LIMIT = 1.4
 _FAINT = 4.0  # variance under which contrast says nothing about gain
 
 
-class Windows(NamedTuple):
-    """The input's windows, and the view that they are looked for in."""
-
+class InputWindows(NamedTuple):
     ours: Floats
     """(rows, columns, 64): each window less its mean, times the weights."""
+    variances: Floats
+    weights: Floats
+
+
+class Windows(NamedTuple):
+    """The input's windows, and the view that they are looked for in. Flat, for compiled loops."""
+
+    ours: Floats
     variances: Floats
     weights: Floats
     phases: Floats
@@ -39,23 +46,26 @@ class Windows(NamedTuple):
     scale: int
 
 
-def make_windows(small: Floats, view: Floats, inside: Mask, scale: int) -> Windows:
-    """From (H, W) levels, a grey view of them with its margin, and where that shows its photo."""
-    bell = np.exp(-0.5 * ((np.arange(WINDOW) - (WINDOW - 1) / 2) / _WINDOW_SIGMA) ** 2)
+def input_windows(small: Floats, *, lossy: bool) -> InputWindows:
+    """From (H, W) levels."""
+    sigma = _LOSSY_SIGMA if lossy else _CLEAN_SIGMA
+    bell = np.exp(-0.5 * ((np.arange(WINDOW) - (WINDOW - 1) / 2) / sigma) ** 2)
     weights = (np.outer(bell, bell) / bell.sum() ** 2).astype(np.float32).ravel()
     padded = np.pad(small, (WINDOW // 2, WINDOW // 2 + STRIDE - 1), mode="symmetric")
     squares = np.lib.stride_tricks.sliding_window_view(padded, (WINDOW, WINDOW))[::STRIDE, ::STRIDE]
     centred = squares.reshape(-1, WINDOW**2).copy()
     centred -= (centred @ weights)[:, None]
     weighted = centred * weights
-    return Windows(
+    return InputWindows(
         weighted.reshape(*size_of(squares), -1),
         np.vecdot(weighted, centred).reshape(size_of(squares)),
         weights,
-        _phases(view, scale),
-        _allowed(inside),
-        scale,
     )
+
+
+def against_view(ours: InputWindows, view: Floats, inside: Mask, scale: int) -> Windows:
+    """`view` is grey and has its margin, and `inside` says where it shows its photo."""
+    return Windows(*ours, _phases(view, scale), _allowed(inside), scale)
 
 
 def _phases(view: Floats, scale: int) -> Floats:

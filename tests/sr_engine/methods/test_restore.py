@@ -16,7 +16,7 @@ from sr_engine.methods.restore.correspond import correspond
 from sr_engine.methods.restore.restore import restore
 from sr_engine.methods.restore.selection import Landmarks, is_sharper, with_planes
 from sr_engine.methods.restore.views import Reference
-from sr_engine.methods.restore.windows import MARGIN
+from sr_engine.methods.restore.windows import MARGIN, against_view, input_windows
 from tests.photos import photo, shrink
 
 LEFT, RIGHT = photo("motorcycle_left.png"), photo("motorcycle_right.png")
@@ -53,7 +53,8 @@ def test_offsets_are_found_to_a_fraction_of_a_pixel(scale):
     )
     small = resize(grey[100 : 100 + side, 100 : 100 + side], (40, 40))
     view = moved[100 - edge : 100 + side + edge, 100 - edge : 100 + side + edge]
-    field = correspond(small, view, np.ones((40 + 2 * MARGIN,) * 2, bool), scale)
+    inside = np.ones((40 + 2 * MARGIN,) * 2, bool)
+    field = correspond(against_view(input_windows(small, lossy=False), view, inside, scale))
     assert np.quantile(np.abs(field.offsets[3:-3, 3:-3] - shift), 0.95) < 0.15
 
 
