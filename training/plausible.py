@@ -44,6 +44,7 @@ _TO_RGB = torch.tensor([[1, 0, 0.7], [1, -0.172, -0.357], [1, 0.886, 0]])
 
 # What each loss counts for: those on the pixels' luma, those on their colour, and the judges of patches.
 _TEACHER, _TRUTH, _EDGES, _ROUGHNESS, _GRID = 4, 0.5, 5, 4, 1
+_DIRT = 6
 _COLOUR, _COLOUR_EDGES, _BLOTCHES = 8, 14, 12
 _FEATURES, _ADVERSARIAL, _PROJECTED = 21, 0.4, 0.25
 # The teacher's share in the colours to learn, and the pixels beyond which hues are the truth's alone.
@@ -105,7 +106,8 @@ class Course:
     def full_loss(self) -> Tensor:
         batch = self._batch()
         pixels = _luma_errors(batch) + _colour_errors(batch)
-        return (pixels / rms(luma(batch.truth - batch.base))).mean() + self._judgement(batch)
+        relative = pixels / rms(luma(batch.truth - batch.base))
+        return relative.mean() + _DIRT * _dirt(batch) + self._judgement(batch)
 
     def _judgement(self, batch: Batch) -> Tensor:
         """How unlike the truth's its textures are. The two discriminators learn a step here too."""
@@ -204,6 +206,15 @@ def _colour_errors(batch: Batch) -> Tensor:
         + _COLOUR_EDGES * _colour_edge_errors(colour, lesson)
         + _BLOTCHES * _blotches(colour - lesson)
     )
+
+
+def _dirt(batch: Batch) -> Tensor:
+    """Grain and ringing where the truth is smooth, as a ratio, since the eye finds even faint ones."""
+    ours, true = (
+        nn.functional.avg_pool2d(steepness(luma(x)), 3, 2)
+        for x in (batch.base + batch.layer, batch.truth)
+    )
+    return (ours / true).log().relu().mean()
 
 
 def _finer_than(planes: Tensor, pixels: int) -> Tensor:

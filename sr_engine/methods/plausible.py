@@ -134,22 +134,22 @@ def _quadrupled_layers(small: Floats, window: Window, *, lossy: bool) -> Layered
     base, features = quadrupled(small[window], lossy=lossy)
     planes = np.concatenate([features, tone_planes(base), _noise(window)])
     layer = cv2.merge(list(assets.run_network("plausible.onnx", planes)))
-    # Tones that would show at the input's size are not ours to invent, and nor are broad hues.
-    tones = resize(resize(luma(layer), size_of(small[window])), size_of(layer))
-    means = cv2.resize(layer, None, fx=1 / SCALE, fy=1 / SCALE, interpolation=cv2.INTER_AREA)
-    hues = blur(means - luma(means)[..., None], _HUE_SIGMA)
-    _shift_and_scale(layer, tones, hues, _busyness(small[window], size_of(layer)))
+    # What would show at the input's size is not ours to invent, but for the colours that compression bled.
+    shown = resize(layer, size_of(small[window]))
+    if lossy:
+        tones = luma(shown)[..., None]
+        shown = tones + blur(shown - tones, _HUE_SIGMA)
+    shifts = cv2.resize(shown, None, fx=SCALE, fy=SCALE, interpolation=cv2.INTER_CUBIC)
+    _shift_and_scale(layer, shifts, _busyness(small[window], size_of(layer)))
     return Layered(base, layer)
 
 
 @compiled
-def _shift_and_scale(rgb: Floats, tones: Floats, hues: Floats, factors: Floats) -> None:
-    """`hues` is at the input's size. NumPy's broadcasting over three channels would be slow."""
-    for y in range(rgb.shape[0]):
-        for x in range(rgb.shape[1]):
-            for channel in range(3):
-                shift = tones[y, x] + hues[y // SCALE, x // SCALE, channel]
-                rgb[y, x, channel] = (rgb[y, x, channel] - shift) * factors[y, x]
+def _shift_and_scale(rgb: Floats, shifts: Floats, factors: Floats) -> None:
+    """NumPy's broadcasting over three channels would be slow."""
+    for y, x in np.ndindex(factors.shape):
+        for channel in range(3):
+            rgb[y, x, channel] = (rgb[y, x, channel] - shifts[y, x, channel]) * factors[y, x]
 
 
 def tone_planes(base: Floats) -> Floats:
