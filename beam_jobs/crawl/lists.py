@@ -3,14 +3,17 @@
 import csv
 import itertools
 import json
+import lzma
+import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import IO
 from urllib.parse import unquote_plus
 
+import pyarrow
 import webencodings
-from apache_beam.io.filesystem import CompressedFile, CompressionTypes
 
 from beam_jobs.storage import files
 from schemas.crawl_pb2 import Download
@@ -36,20 +39,27 @@ _MAYBE_SEVERAL_CELLS = re.compile(r'[\t"]|[,;|](\s|https?://|[^/]*\s)')
 # The wider form of YFCC100M has two more columns in front, so they are counted from the end.
 _YFCC_WIDTHS = (23, 25)
 _YFCC_AUTHOR, _YFCC_PAGE, _YFCC_URL, _YFCC_LICENCE, _YFCC_IS_VIDEO = -21, -10, -9, -7, -1
+# These report a file that was cut short. Beam's own reader would give a last row without its licence.
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], IO[bytes]]] = {
+    ".gz": partial(pyarrow.CompressedInputStream, compression="gzip"),
+    ".bz2": partial(pyarrow.CompressedInputStream, compression="bz2"),
+    ".zst": partial(pyarrow.CompressedInputStream, compression="zstd"),
+    ".zstd": partial(pyarrow.CompressedInputStream, compression="zstd"),
+    ".xz": lzma.LZMAFile,
+}
 
 Row = Mapping[str, object]
 
 
 def read_list(uri: str, url_column: str = "") -> Iterator[Download]:
-    """Each entry, with no status yet. A list may be compressed with gzip, bzip2 or zstd."""
+    """Each entry, with no status yet. A list may be compressed with gzip, bzip2, zstd or xz."""
     url_names = (_plain(url_column),) if url_column else _URL
-    compression = CompressionTypes.detect_compression_type(uri)
+    extension = posixpath.splitext(uri)[1].lower()
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     with files.open_file(uri) as stored:
-        is_plain = compression == CompressionTypes.UNCOMPRESSED
-        file = stored if is_plain else CompressedFile(stored, compression)
+        file = _DECOMPRESSORS[extension](stored) if extension in _DECOMPRESSORS else stored
         try:
-            is_parquet = uri.lower().endswith(".parquet")
+            is_parquet = extension == ".parquet"
             for row in _parquet_rows(file) if is_parquet else _text_rows(_lines(file), url_names):
                 entry = _entry_of(row, url_names)
                 # Lists that were joined repeat their header.
@@ -59,6 +69,8 @@ def read_list(uri: str, url_column: str = "") -> Iterator[Download]:
             raise UsageError(f"{uri} is not UTF-8 text; save it as UTF-8") from None
         except ValueError as error:
             raise UsageError(f"{uri}: {error}") from None
+        except (OSError, EOFError, lzma.LZMAError) as error:
+            raise UsageError(f"{uri} cannot be read to its end: {error}") from None
 
 
 def _entry_of(row: Row, url_names: tuple[str, ...]) -> Download:

@@ -1,10 +1,14 @@
 """What a crawl sends to the hosts of photos, and how it reads their answers and its lists."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import time
 
 import pytest
+import zstandard
 from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
@@ -251,3 +255,19 @@ def test_a_very_long_cell_stops_nothing(tmp_path):
 def test_quotes_never_hide_a_row_or_a_column(tmp_path, text, message):
     with pytest.raises(UsageError, match=message):
         urls_in(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("extension", "codec"), [("gz", gzip), ("BZ2", bz2), ("zst", zstandard), ("xz", lzma)]
+)
+def test_a_compressed_list_is_read_whole_or_refused(tmp_path, extension, codec):
+    """A row that was cut before its licence would pass for one that has none."""
+    urls = [f"http://a/{n}" for n in range(500)]
+    parts = [b"url,license\n", "".join(f"{url},All rights reserved\n" for url in urls).encode()]
+    packed = b"".join(map(codec.compress, parts))  # in two streams, as pbzip2 and `cat` make them
+    (path := tmp_path / f"list.csv.{extension}").write_bytes(packed)
+    assert [entry.url for entry in read_list(str(path))] == urls
+    for broken in (packed[: len(packed) // 2], packed[:-1], b"".join(parts)):
+        path.write_bytes(broken)
+        with pytest.raises(UsageError, match="cannot be read to its end"):
+            list(read_list(str(path)))
