@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import ipaddress
+import math
 import socket
 from typing import Any
 
@@ -43,7 +44,7 @@ def open_session(rules: Rules) -> aiohttp.ClientSession:
             limit=0, socket_factory=checked_socket, happy_eyeballs_delay=None
         ),
         headers={"User-Agent": agent},
-        timeout=aiohttp.ClientTimeout(total=rules.deadline),
+        timeout=aiohttp.ClientTimeout(total=None if math.isinf(rules.deadline) else rules.deadline),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 

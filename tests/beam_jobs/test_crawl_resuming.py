@@ -1,6 +1,7 @@
 """What a second run of a crawl takes up again, and what it leaves alone."""
 
 import json
+import math
 import shutil
 import ssl
 import subprocess
@@ -83,3 +84,8 @@ def test_a_bad_certificate_is_named_and_left_open_for_a_later_run(crawl, tmp_pat
         server.shutdown()
     assert counts == {"failed": 1}
     assert manifest(tmp_path / "into")[url]["reason"] == "the host's certificate is not valid"
+
+
+def test_every_limit_can_be_lifted(site, crawl):
+    site.pages["/a"] = JPEG
+    assert crawl(f"{site.url}/a", deadline=math.inf, max_megabytes=math.inf) == {"ok": 1}
