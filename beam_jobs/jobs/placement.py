@@ -38,7 +38,15 @@ def is_local(options: PipelineOptions | None) -> bool:
 
 
 def given(options: PipelineOptions | None) -> dict[str, object]:
-    return options.get_all_options(drop_default=True) if options else {}
+    """The options that the user set."""
+    if options is None:
+        return {}
+    return options.get_all_options(drop_default=True, add_extra_args_fn=unset_worker_count)
+
+
+def unset_worker_count(parser: argparse.ArgumentParser) -> None:
+    """Beam's default is one worker and ours is one a core, so a request for one must stand out."""
+    parser.set_defaults(direct_num_workers=None)
 
 
 def check_placement(

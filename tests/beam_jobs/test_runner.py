@@ -7,6 +7,7 @@ import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.worker import data_plane
 
+from beam_jobs.cli.beam_flags import split_beam_flags
 from beam_jobs.jobs import runner
 from beam_jobs.jobs.launcher import launching
 from beam_jobs.storage import files
@@ -110,3 +111,13 @@ def test_local_workers_run_side_by_side_and_quietly(tmp_path, caplog):
         options = PipelineOptions([], direct_num_workers=2)
         runner.run(job, range(2), Photo, launcher, scratch=str(tmp_path), options=options)
     assert sorted(met) == [0, 1] and not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("flags", "workers"),
+    [([], 8), (["--direct_num_workers=1"], 1), (["--direct_num_workers=3"], 3)],
+)
+def test_a_local_job_has_the_workers_that_were_asked_for(flags, workers):
+    for options in (split_beam_flags(flags)[0], PipelineOptions(flags)):
+        chosen = runner.new_pipeline(options, workers=8).options.get_all_options()
+        assert chosen["direct_num_workers"] == workers
