@@ -1,12 +1,11 @@
 """Checks that the functions share."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from beam_jobs.library.catalog import open_catalog
 from beam_jobs.library.folder import IndexFolder
-from beam_jobs.storage.files import Location
+from beam_jobs.storage.files import Location, Locations, each_of
 from beam_jobs.storage.passing_over import exclusions
 from beam_jobs.storage.photos import absolute_sources, find_photos, require_photos
 from sr_engine.errors import UsageError
@@ -14,12 +13,12 @@ from sr_engine.errors import UsageError
 if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
 
-Sources = Location | Iterable[Location]
+Sources = Locations
 """Files, folders or globs."""
 
 
 def locations_of(given: Sources) -> list[str]:
-    return absolute_sources([given] if isinstance(given, str | os.PathLike) else given)
+    return absolute_sources(each_of(given))
 
 
 def sources_of(given: Sources) -> list[str]:

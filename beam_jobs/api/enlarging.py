@@ -16,7 +16,7 @@ from beam_jobs.query.names import InputNames
 from beam_jobs.query.settings import Settings
 from beam_jobs.query.stored import stored_in, stored_of, with_inputs
 from beam_jobs.storage import files
-from beam_jobs.storage.files import Location
+from beam_jobs.storage.files import Location, Locations
 from beam_jobs.storage.photos import photo_file, read_photo
 from schemas.query_pb2 import Outcome
 from sr_engine.errors import ImageError, UsageError
@@ -47,7 +47,7 @@ def upscale(
     settings: Settings = Settings(),
     *,
     index: Location | None = None,
-    references: Sequence[Location] = (),
+    references: Locations = (),
     model: Location | None = None,
     exclude: Sequence[Location] = (),
     report: Location | None = None,
@@ -56,7 +56,7 @@ def upscale(
     on_outcome: Callable[[Outcome], None] = lambda _: None,
 ) -> list[Outcome]:
     """Enlarge files, folders or globs into `out`. Finished ones are skipped; a failure stops no other."""
-    sources = sources_of(inputs)
+    sources, references = sources_of(inputs), files.each_of(references)
     patterns = exclusions_of(exclude, sources)
     check_reach(options, [*sources, out, *references, model], index)
     page = checked_page(report) if report is not None else None
@@ -82,7 +82,7 @@ def report(
     out: Location | None = None,
     *,
     index: Location | None = None,
-    references: Sequence[Location] = (),
+    references: Locations = (),
     inputs: Sources | None = None,
 ) -> str:
     """Write a page for reviewing all that `upscale` or `serve` stored in a folder, and say where it is.
@@ -96,7 +96,7 @@ def report(
             f"no results found in {results}; name the --out folder of upscale or serve"
         )
     page = checked_page(files.join(folder, "report.html") if out is None else out)
-    photos = SourcePhotos.of(index, references)
+    photos = SourcePhotos.of(index, files.each_of(references))
     if inputs is not None:
         stored = with_inputs(stored, find_inputs(sources_of(inputs)))
     write_report(stored, photos, page)

@@ -13,7 +13,7 @@ from beam_jobs.query.serving import DEADLINE_SECONDS, probe_storage
 from beam_jobs.query.settings import Settings
 from beam_jobs.queues.choice import open_channel, open_queue
 from beam_jobs.storage import files
-from beam_jobs.storage.files import Location
+from beam_jobs.storage.files import Location, Locations
 from beam_jobs.storage.photos import find_photos
 from schemas.query_pb2 import Outcome
 from sr_engine.compute import CORES
@@ -30,7 +30,7 @@ def serve(
     subscription: str | None = None,
     results_topic: str | None = None,
     inbox: Location | None = None,
-    input_roots: Sequence[Location] = (),
+    input_roots: Locations = (),
     model: Location | None = None,
     deadline: float | None = None,
     lanes: int | None = None,
@@ -41,6 +41,7 @@ def serve(
     from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.serve import ServeQueries
 
+    input_roots = files.each_of(input_roots)
     check_reach(options, [out, inbox, model, *input_roots], index)
     queue = open_queue(subscription, results_topic, inbox, [out, index, model])
     if (lanes := CORES if lanes is None else lanes) < 1:

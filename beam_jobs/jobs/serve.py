@@ -1,7 +1,7 @@
 """The streaming job. What a lane does with a query is in `beam_jobs.query.lane`."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +43,7 @@ class ServeQueries(beam.PTransform):
         out: files.Location,
         *,
         index: files.Location | None = None,
-        input_roots: Sequence[files.Location] = (),
+        input_roots: files.Locations = (),
         model: files.Location | None = None,
         deadline: float = DEADLINE_SECONDS,
         lanes: int = CORES,
@@ -57,7 +57,7 @@ class ServeQueries(beam.PTransform):
             queue,
             files.require_folder(out),
             IndexFolder.open(index).uri if index is not None else None,
-            [files.absolute(root) for root in input_roots],
+            [files.absolute(root) for root in files.each_of(input_roots)],
             checked_uri(model),
             deadline,
         )

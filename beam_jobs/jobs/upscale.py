@@ -19,11 +19,13 @@ class UpscalePhotos(ForEachPhoto):
         settings: Settings = Settings(),
         *,
         index: files.Location | None = None,
-        references: Sequence[files.Location] = (),
+        references: files.Locations = (),
         model: files.Location | None = None,
         exclude: Sequence[files.Location] = (),
         launcher: Launcher = Launcher(),
     ) -> None:
         super().__init__(
-            Batch.of(out, settings, index, references, model), launcher, exclusions(exclude)
+            Batch.of(out, settings, index, files.each_of(references), model),
+            launcher,
+            exclusions(exclude),
         )

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from beam_jobs.storage import disk
-from beam_jobs.storage.backend import Backend, Stat, Versioned
+from beam_jobs.storage.backend import Backend, Stat, Versioned, split_bucket
 from beam_jobs.storage.buckets import CONNECTIONS, bucket_client
 from sr_engine.errors import UsageError
 from sr_engine.threads import thread_pool
 
 Location = str | os.PathLike[str]
+Locations = Location | Iterable[Location]
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
@@ -29,9 +30,16 @@ def absolute(location: Location) -> str:
     if not (uri := os.fspath(location)):
         raise UsageError("a path is empty")
     if is_remote(uri):
+        if not split_bucket(uri)[0]:  # as when a shell's variable is not set
+            raise UsageError(f"{uri} is not a path, and names no bucket")
         return disk.as_text(uri.rstrip("/"))
     native = os.path.abspath(os.path.expanduser(uri))  # noqa: PTH100, PTH111 - these follow no links
     return disk.as_text(native.replace(os.sep, "/"))
+
+
+def each_of(given: Locations) -> list[Location]:
+    """A lone path counts as a list of one, and not as a list of its characters."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def local_path(uri: str) -> Path:

@@ -125,9 +125,9 @@ def lies_in_housekeeping(root: str, path: str) -> bool:
     return is_thumbnail(name) or any(is_housekeeping(above + folders[:depth]) for depth in depths)
 
 
-def exclusions(patterns: str | Iterable[files.Location]) -> tuple[str, ...]:
+def exclusions(patterns: files.Locations) -> tuple[str, ...]:
     """What `--exclude` was given, in the form that `is_excluded` takes: two readings of each."""
-    given = [patterns] if isinstance(patterns, str | os.PathLike) else patterns
+    given = files.each_of(patterns)
     return tuple(reading for pattern in given for reading in _readings(os.fspath(pattern)))
 
 

@@ -304,3 +304,14 @@ def test_an_announcement_that_a_later_step_fails_on_comes_again(inbox, tmp_path)
     assert list(inbox.folder.glob(".leased/*/*.query"))
     serve_into(note)
     assert (tmp_path / "seen").read_text() == "a.png" and not list(inbox.folder.glob(".leased/*"))
+
+
+def test_a_lone_input_root_opens_no_other_folder(inbox, tmp_path):
+    """Read as a list of characters, it would make a root of "/"."""
+    inside, outside = (str(tmp_path / folder / "a.png") for folder in ("root", "private"))
+    for uri in (inside, outside):
+        files.write(uri, PNG)
+    root = str(tmp_path / "root")
+    with serving_in_thread(tmp_path / "out", inbox=inbox.folder, input_roots=root, lanes=1):
+        read, refused = announced(inbox, {"uri": inside}, {"uri": outside})
+    assert read.status == "ok" and "outside the input roots" in refused.error

@@ -89,3 +89,9 @@ def test_a_listing_is_shared_out_where_it_first_forks(tmp_path):
         ["a/b/c/2.jpg"],
         ["a/b/d/3.jpg"],
     ]
+
+
+@pytest.mark.parametrize("location", ["s3://", "gs:///", "s3:///results"])
+def test_a_location_without_its_bucket_is_not_taken_for_a_folder(location):
+    with pytest.raises(UsageError, match="names no bucket"):
+        files.require_folder(location)
