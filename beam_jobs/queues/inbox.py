@@ -22,14 +22,19 @@ from pathlib import Path
 
 import filelock
 
-from beam_jobs.queues.messages import MAX_INPUT_BYTES, parse_announcement, parse_query
+from beam_jobs.queues.messages import (
+    MAX_INPUT_BYTES,
+    MAX_INPUT_MEGABYTES,
+    parse_announcement,
+    parse_query,
+)
 from beam_jobs.queues.queue import Delivery
 from beam_jobs.storage import files
 from beam_jobs.storage.passing_over import is_housekeeping, is_thumbnail
 from beam_jobs.storage.photos import one_photo
 from schemas.json import to_json
 from schemas.query_pb2 import Announcement, Query
-from sr_engine.errors import ScenesrError, UsageError
+from sr_engine.errors import ImageError, ScenesrError, UsageError
 from sr_engine.imaging.decode import decode
 from sr_engine.limits import MAX_INPUT_PIXELS
 
@@ -125,6 +130,8 @@ class Inbox:
         self.acknowledge(delivery, failed=True)
 
     def send(self, query: Query) -> None:
+        if query.ByteSize() > MAX_INPUT_BYTES:
+            raise ImageError(f"larger than the limit of {MAX_INPUT_MEGABYTES} MB")
         name = f"{time.time_ns():020d}-{uuid.uuid4().hex}.query"
         files.write(str(self.folder / name), query.SerializeToString())
 

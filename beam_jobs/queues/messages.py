@@ -3,7 +3,6 @@
 An announcement is always JSON.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Mapping
@@ -19,6 +18,8 @@ MAX_INPUT_BYTES = MAX_INPUT_MEGABYTES * 10**6
 _LONGEST_CLIENT, _LONGEST_REQUEST, _LONGEST_QUOTE = 64, 256, 300  # characters
 _CLIENT = re.compile(rf"[\w-]{{0,{_LONGEST_CLIENT}}}", re.ASCII)  # it names a folder and a filter
 _QUERY_STARTS = b"\x0a\x12\x1a\x22\x2a\x32"  # the tags of its fields; no image file starts so
+# In UTF-8, or in the UTF-16 that Windows PowerShell writes, each with its byte-order mark.
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{|(\xff\xfe|\xfe\xff)[\s\0]*\{")
 _QUERY_ATTRIBUTES = ("name", "uri", "client", "request")
 _SETTINGS_ATTRIBUTES = ("method", "scale", "width", "detail", "inference", "format")
 
@@ -69,8 +70,8 @@ def _parse_body(data: bytes) -> Query:
         query = Query.FromString(data)
         if data[:1] in _QUERY_STARTS and (query.image or query.uri):
             return query
-    if data.removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
-        return _from_fields(json.loads(data.decode("utf-8-sig")))
+    if _JSON_START.match(data):
+        return _from_fields(json.loads(data))
     return Query(image=data)
 
 
