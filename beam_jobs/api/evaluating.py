@@ -1,6 +1,6 @@
 """Scoring the methods."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import get_args
@@ -8,7 +8,7 @@ from typing import get_args
 from beam_jobs.api.arguments import Sources, sources_of
 from beam_jobs.evaluation import scoring, studies
 from beam_jobs.evaluation.findings import Findings
-from beam_jobs.evaluation.trial import Study, Trial
+from beam_jobs.evaluation.trial import Contender, Study, Trial
 from beam_jobs.jobs.launcher import Watcher, launching
 from beam_jobs.library.search import Library
 from beam_jobs.pictures.comparison import Comparison
@@ -58,7 +58,7 @@ def evaluate(
     comparison = Comparison(checked_page(report), trial, names) if report is not None else None
     poll = Vote(checked_page(vote), contenders) if vote is not None else None
     evaluation = Evaluation()
-    with _cases(found, trial, index, watcher, evaluation.failed) as (cases, library):
+    with _cases(found, trial, contenders, index, watcher, evaluation.failed) as (cases, library):
         for scored in scoring.score_cases(cases, trial, library):
             evaluation.rows += scoring.rows_of(scored)
             evaluation.warnings |= scored.warnings
@@ -89,7 +89,8 @@ def study(
     page = checked_page(report) if report is not None else None
     failed: list[scoring.Failed] = []
     found = list(find_photos(sources_of(photos)))
-    with _cases(found, trial, index, watcher, failed) as (cases, library):
+    contenders = studies.TEXTURE_CONTENDERS if name == "texture" else ("bicubic",)
+    with _cases(found, trial, contenders, index, watcher, failed) as (cases, library):
         if name == "self":
             findings = studies.self_study(cases, trial)
         elif library is None:
@@ -108,10 +109,12 @@ def study(
 def _cases(
     found: list[Photo],
     trial: Trial,
+    contenders: Sequence[Contender],
     index: Location | None,
     watcher: Watcher | None,
     failed: list[scoring.Failed],
 ) -> Iterator[tuple[Iterator[scoring.Case], Library | None]]:
+    """The photos as test cases, made one at a time, and the library that is open meanwhile."""
     with (
         Library(index) if index is not None else nullcontext() as library,
         launching(watcher) as progress,
@@ -123,4 +126,4 @@ def _cases(
                 yield photo
                 progress.advance()
 
-        yield scoring.make_cases(counted(), trial, library, failed), library
+        yield scoring.make_cases(counted(), trial, contenders, library, failed), library

@@ -67,25 +67,28 @@ class Case:
 
 
 def make_cases(
-    photos: Iterable[Photo], trial: Trial, library: Library | None, failed: list[Failed]
+    photos: Iterable[Photo],
+    trial: Trial,
+    contenders: Sequence[Contender],
+    library: Library | None,
+    failed: list[Failed],
 ) -> Iterator[Case]:
-    """Those that cannot be used are added to `failed`."""
+    """A photo that cannot be read, or is past a limit of any contender, is added to `failed`."""
     for photo in photos:
         try:
             data = read_photo(photo)
             small, truth = metrics.make_test_pair(
                 decode(data).rgb(), trial.scale, thumbnail=trial.thumbnail
             )
-            trial.settings("bicubic").output_size(small.size)
+            for contender in contenders:
+                trial.settings(contender).output_size(small.size)
         except ImageError as error:
             failed.append(Failed(photo, str(error)))
             continue
         photo.id, copies = content_id(data), set()
         if library and not trial.keep_copies:
-            copies = {
-                photo.id,
-                *(m.photo.id for m in library.same_place(truth).found if m.same_photo),
-            }
+            views = library.same_place(truth).found
+            copies = {photo.id, *(view.photo.id for view in views if view.same_photo)}
         yield Case(photo, small, truth, copies)
 
 

@@ -23,6 +23,7 @@ from sr_engine.metrics import fine_detail
 from sr_engine.studies import patch_statistics as statistics
 from sr_engine.studies.likeness import texture_likeness
 
+TEXTURE_CONTENDERS = ("bicubic", "prior", "texture-random", "texture")
 _STUDY_SIDE, _PATCHES_A_BAND = 512, 12
 _QUERY_SHRINKING = 8  # scenes are matched from an input this many times smaller
 _OWN_SCALES = "internal (all scales)"
@@ -92,10 +93,7 @@ def texture_study(cases: Iterable[Case], trial: Trial, library: Library) -> Find
     """Sun and Hays, figure 12, with noise as a control."""
     means = _Means()
     for case in cases:
-        results = {
-            name: attempt(case, name, trial, library).result
-            for name in ("bicubic", "prior", "texture-random", "texture")
-        }
+        results = {name: attempt(case, name, trial, library).result for name in TEXTURE_CONTENDERS}
         wanted, present = (
             fine_detail(luma(results[name]), trial.scale).var() for name in ("texture", "prior")
         )

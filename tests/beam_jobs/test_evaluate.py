@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from beam_jobs import api
+from beam_jobs.query.methods import METHODS
 from tests.browsing import box_of, counts, fits_the_screen, lit, middle, open_card, pixels_of, touch
 from tests.photos import BUNDLED, json_lines, photo, save
 
@@ -16,6 +19,16 @@ def test_evaluate_scores_each_method_and_reports_failures(cli, shared_index, tmp
     assert code == 1 and "bad.png" in err
     assert (bicubic["method"], bicubic["photos"], bicubic["gain"]) == ("bicubic", 1, 0)
     assert texture["gain"] > 1 and texture["detail"] > 2 * bicubic["detail"]
+
+
+def test_a_photo_past_one_methods_limit_stops_no_other(shared_index, tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS, "texture", replace(METHODS["texture"], max_pixels=10**6))
+    large = save(np.zeros((1100, 1000, 3), np.uint8), tmp_path / "large.png")
+    photos = [large, save(photo("coffee.png")[:64, :64], tmp_path / "small.png")]
+    scored = api.evaluate(photos, api.Trial(method=("bicubic", "texture")), index=shared_index)
+    assert [row.photos for row in scored.means] == [1, 1]
+    for [failed] in (scored.failed, api.study("texture", large, index=shared_index)[1]):
+        assert failed.photo.path == "large.png" and "limit of 1 megapixels" in failed.error
 
 
 def test_the_demo_draws_its_picture(cli, tmp_path):
