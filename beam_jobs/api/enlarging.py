@@ -4,20 +4,21 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from beam_jobs.api.arguments import Sources, check_reach, exclusions_of, sources_of
-from beam_jobs.api.each_photo import run_task
+from beam_jobs.api.each_photo import Inputs, run_task
 from beam_jobs.jobs.launcher import Watcher
 from beam_jobs.library.neighbors import Neighbors
 from beam_jobs.library.search import TOP_SCENES, Library
 from beam_jobs.pictures.places import checked_page
 from beam_jobs.pictures.report import write_report
 from beam_jobs.pictures.source_photos import SourcePhotos
-from beam_jobs.query.batch import Batch, find_inputs
+from beam_jobs.query.batch import Batch
+from beam_jobs.query.inputs import find_inputs
 from beam_jobs.query.names import InputNames
 from beam_jobs.query.settings import Settings
 from beam_jobs.query.stored import stored_in, stored_of, with_inputs
 from beam_jobs.storage import files
 from beam_jobs.storage.files import Location, Locations
-from beam_jobs.storage.photos import photo_file, read_photo
+from beam_jobs.storage.photos import OnUnread, photo_file, read_photo
 from schemas.query_pb2 import Outcome
 from sr_engine.errors import ImageError, UsageError
 from sr_engine.imaging.decode import decode
@@ -54,27 +55,25 @@ def upscale(
     options: "PipelineOptions | None" = None,
     watcher: Watcher | None = None,
     on_outcome: Callable[[Outcome], None] = lambda _: None,
+    on_unread: OnUnread = lambda _: None,
 ) -> list[Outcome]:
-    """Enlarge files, folders or globs into `out`. Finished ones are skipped; a failure stops no other."""
+    """Enlarge files, folders or globs into `out`.
+
+    A photo whose result is already there is skipped, and one that fails stops no other.
+    """
     sources, references = sources_of(inputs), files.each_of(references)
     patterns = exclusions_of(exclude, sources)
     check_reach(options, [*sources, out, *references, model], index)
     page = checked_page(report) if report is not None else None
     batch = Batch.of(out, settings, index, references, model)
-    ordered = run_task(
-        batch,
-        sources,
-        Outcome,
-        on_outcome,
-        scratch=batch.out,
-        exclude=patterns,
-        options=options,
-        watcher=watcher,
+    found = Inputs.find(sources, patterns, on_unread)
+    outcomes = run_task(
+        batch, found, Outcome, on_outcome, scratch=batch.out, options=options, watcher=watcher
     )
     if page:
-        stored = stored_of(ordered, InputNames(find_inputs(sources, patterns)))
+        stored = stored_of(outcomes, InputNames(found.photos))
         write_report(stored, SourcePhotos.of(batch.index, batch.references), page)
-    return ordered
+    return outcomes
 
 
 def report(

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from beam_jobs.api.arguments import Sources, check_reach, exclusions_of, sources_of
-from beam_jobs.api.each_photo import run_task
+from beam_jobs.api.each_photo import Inputs, run_task
 from beam_jobs.jobs.launcher import Watcher
 from beam_jobs.pictures.match_report import write_match_report
 from beam_jobs.pictures.match_table import write_csv
 from beam_jobs.pictures.places import checked_page, checked_place
 from beam_jobs.pictures.source_photos import SourcePhotos
-from beam_jobs.query.batch import find_inputs
 from beam_jobs.query.matching import Matching
 from beam_jobs.query.names import InputNames
 from beam_jobs.storage.files import Location
+from beam_jobs.storage.photos import OnUnread
 from schemas.query_pb2 import Match
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def match(
     options: "PipelineOptions | None" = None,
     watcher: Watcher | None = None,
     on_match: Callable[[Match], None] = lambda _: None,
+    on_unread: OnUnread = lambda _: None,
 ) -> list[Match]:
     """Name the original, or else another view, of each photo in some files, folders or globs.
 
@@ -40,19 +41,12 @@ def match(
     check_reach(options, sources, index)
     sheet = checked_place(csv, ".csv") if csv is not None else None
     page = checked_page(report) if report is not None else None
+    found = Inputs.find(sources, patterns, on_unread)
     matches = run_task(
-        task,
-        sources,
-        Match,
-        on_match,
-        scratch=task.index,
-        exclude=patterns,
-        options=options,
-        watcher=watcher,
+        task, found, Match, on_match, scratch=task.index, options=options, watcher=watcher
     )
     if sheet:
         write_csv(matches, sheet)
     if page:
-        names = InputNames(find_inputs(sources, patterns))
-        write_match_report(matches, names, SourcePhotos.of(task.index), page)
+        write_match_report(matches, InputNames(found.photos), SourcePhotos.of(task.index), page)
     return matches

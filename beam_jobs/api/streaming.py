@@ -14,7 +14,7 @@ from beam_jobs.query.settings import Settings
 from beam_jobs.queues.choice import open_channel, open_queue
 from beam_jobs.storage import files
 from beam_jobs.storage.files import Location, Locations
-from beam_jobs.storage.photos import find_photos
+from beam_jobs.storage.photos import OnUnread, find_photos
 from schemas.query_pb2 import Outcome
 from sr_engine.compute import CORES
 from sr_engine.errors import UsageError
@@ -89,13 +89,15 @@ def publish(
     exclude: Sequence[Location] = (),
     by_uri: bool = False,
     wait: float | None = None,
+    on_unread: OnUnread = lambda _: None,
 ) -> Iterator[Outcome]:
     """Send files, folders or globs to `serve`, as the outcomes are iterated over.
 
-    With `wait`, each is its result; that many seconds with none fail the rest.
+    Without `wait`, an outcome says only whether its photo was sent. With it, each outcome is the
+    photo's result, and once that many seconds pass with no result, the remaining photos fail.
     """
     sources = sources_of(images)
-    photos = find_photos(sources, exclusions_of(exclude, sources))
+    photos = find_photos(sources, exclusions_of(exclude, sources), on_unread)
     return publish_photos(
         photos, open_channel(topic, results_topic, inbox), settings, by_uri=by_uri, wait=wait
     )

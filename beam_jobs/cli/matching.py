@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from beam_jobs.cli.terminal import BeamOptions, emit, print_table, progress_bar, say, say_unread
+from beam_jobs.cli.terminal import (
+    BeamOptions,
+    emit,
+    print_table,
+    progress_bar,
+    say,
+    say_problems,
+    say_unread,
+)
 from beam_jobs.query.wording import edits_of
 from beam_jobs.storage import files
 
@@ -52,13 +60,11 @@ def match(
     from schemas.json import to_json
 
     def show(found: "Match") -> None:
-        for warning in found.warnings:
-            say(f"Warning: {found.input}: {warning}")
-        if found.error:
-            say(f"Failed: {found.input}: {found.error}")
+        say_problems(found)
         if json:
             emit(to_json(found, without="exhibit"))
 
+    unread = Counter[str]()
     with progress_bar("Matching") as bar:
         matches = api.match(
             inputs,
@@ -69,13 +75,14 @@ def match(
             options=options,
             watcher=bar,
             on_match=show,
+            on_unread=unread.update,
         )
     if not json:
         _print_matches(matches)
     counts = Counter(found.kind or found.status for found in matches)
     tally = ", ".join(f"{counts[kind]} {words}" for kind, words in _COUNTED.items() if counts[kind])
     say(f"{len(matches)} {'input' if len(matches) == 1 else 'inputs'}{tally and ': '}{tally}.")
-    say_unread(inputs, exclude)
+    say_unread(unread)
     return 1 if counts["failed"] else 0
 
 

@@ -3,6 +3,7 @@
 import logging
 import signal
 import threading
+from collections import Counter
 
 from beam_jobs.cli.terminal import BeamOptions, emit, say, say_unread
 from beam_jobs.cli.upscaling import SettingsFlags, print_outcome
@@ -112,7 +113,7 @@ def publish(
     """
     from beam_jobs import api
 
-    statuses = []
+    statuses, unread = [], Counter[str]()
     for outcome in api.publish(
         images,
         settings,
@@ -122,12 +123,13 @@ def publish(
         exclude=exclude,
         by_uri=by_uri,
         wait=timeout if wait else None,
+        on_unread=unread.update,
     ):
         print_outcome(outcome, json=json)
         statuses.append(outcome.status)
     if not wait:
         say(f"Sent {statuses.count('sent')} of {len(statuses)}.")
-    say_unread(images, exclude)
+    say_unread(unread)
     return 1 if "failed" in statuses else 0
 
 

@@ -6,9 +6,12 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from schemas.query_pb2 import Match, Outcome
 
 BeamOptions = Annotated[Any, Parameter(parse=False)]
 """Marks a command as a job that takes Beam's flags."""
@@ -20,13 +23,19 @@ def say(text: str) -> None:
     sys.stderr.write(f"{text}\n")
 
 
-def say_unread(sources: Sequence[str], exclude: Sequence[str]) -> None:
+def say_unread(counts: Mapping[str, int]) -> None:
     """Close a command with the count of its inputs whose types are not read, if there are any."""
-    from beam_jobs.storage.passing_over import describe_unread, exclusions
-    from beam_jobs.storage.photos import unread_files
+    from beam_jobs.storage.passing_over import describe_unread
 
-    if counts := unread_files(sources, exclusions(exclude)):
+    if counts:
         say(f"Passed over {describe_unread(counts)}.")
+
+
+def say_problems(report: "Outcome | Match") -> None:
+    for warning in report.warnings:
+        say(f"Warning: {report.input}: {warning}")
+    if report.error:
+        say(f"Failed: {report.input}: {report.error}")
 
 
 def emit(line: str | Mapping[str, object]) -> None:

@@ -1,11 +1,12 @@
 """The commands that enlarge photos and show the results."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from beam_jobs.cli.matching import summary
-from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say, say_unread
+from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say, say_problems, say_unread
 from beam_jobs.query.settings import Settings
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def upscale(
     """
     from beam_jobs import api
 
+    unread = Counter[str]()
     with progress_bar("Enlarging") as bar:
         outcomes = api.upscale(
             inputs,
@@ -64,10 +66,11 @@ def upscale(
             options=options,
             watcher=bar,
             on_outcome=lambda outcome: print_outcome(outcome, json=json),
+            on_unread=unread.update,
         )
     if skipped := sum(outcome.status == "skipped" for outcome in outcomes):
         say(f"{skipped} of {len(outcomes)} were already done.")
-    say_unread(inputs, exclude)
+    say_unread(unread)
     return 1 if any(outcome.status == "failed" for outcome in outcomes) else 0
 
 
@@ -103,10 +106,7 @@ def report(
 def print_outcome(outcome: "Outcome", *, json: bool) -> None:
     from schemas.json import to_json
 
-    for warning in outcome.warnings:
-        say(f"Warning: {outcome.input}: {warning}")
-    if outcome.error:
-        say(f"Failed: {outcome.input}: {outcome.error}")
+    say_problems(outcome)
     if outcome.HasField("match") and not json:
         say(f"{outcome.input}: {summary(outcome.match)}")
     if json or outcome.output:

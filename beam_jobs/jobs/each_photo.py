@@ -8,7 +8,7 @@ import apache_beam as beam
 
 from beam_jobs.jobs.launcher import Launcher
 from beam_jobs.jobs.shared import shared_library
-from beam_jobs.query.batch import PhotoTask, Report, find_inputs
+from beam_jobs.query.inputs import PhotoTask, Report, find_inputs
 from schemas.index_pb2 import Photo
 from sr_engine.compute import limit_library_threads
 
@@ -26,15 +26,23 @@ class ForEachPhoto(beam.PTransform):
             sources
             | "Gather sources" >> beam.combiners.ToList()
             | "List" >> beam.FlatMap(_list, self.exclude, self.launcher)
-            | "Spread" >> beam.Reshuffle()
-            | "Work" >> beam.ParDo(_Work(self.task, self.launcher))
+            | WorkOnPhotos(self.task, self.launcher)
         )
 
 
+class WorkOnPhotos(beam.PTransform):
+    """From `Photo`s to the task's report on each."""
+
+    def __init__(self, task: PhotoTask, launcher: Launcher) -> None:
+        super().__init__()
+        self._work = _Work(task, launcher)
+
+    def expand(self, photos: beam.PCollection) -> beam.PCollection:
+        return photos | "Spread" >> beam.Reshuffle() | "Work" >> beam.ParDo(self._work)
+
+
 def _list(sources: list[str], exclude: tuple[str, ...], launcher: Launcher) -> Iterator[Photo]:
-    for photo in launcher.attempt(find_inputs, sources, exclude):
-        launcher.expect(1)
-        yield photo
+    return launcher.attempt(find_inputs, sources, exclude)
 
 
 @dataclass(eq=False)

@@ -1,52 +1,38 @@
 """Enlarging files into a folder, skipping what is already there."""
 
 import posixpath
-import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol, Self
+from typing import Self
 
 from beam_jobs.library.folder import IndexFolder
 from beam_jobs.library.search import Library
 from beam_jobs.query.candidates import NamedPhoto
 from beam_jobs.query.enlarge import check_request
+from beam_jobs.query.inputs import TAG_DIGITS
 from beam_jobs.query.messages import settings_message
-from beam_jobs.query.methods import METHODS
 from beam_jobs.query.model import checked_uri, open_model
 from beam_jobs.query.results import ResultWriter, result_uri
-from beam_jobs.query.settings import BEST, Settings, methods_that
+from beam_jobs.query.settings import Settings, methods_that
 from beam_jobs.query.stored import clear_failure, note_failure
 from beam_jobs.storage import files
 from beam_jobs.storage.photos import (
     content_id,
-    find_photos,
     one_photo,
     photo_file,
     read_photo,
     uri_of,
 )
 from schemas.index_pb2 import Photo
-from schemas.query_pb2 import Match, Outcome
+from schemas.query_pb2 import Outcome
 from sr_engine.errors import ScenesrError, UsageError
 from sr_engine.imaging.formats import EXTENSIONS
 
 _STEM_BYTES = 180  # leaves room for the rest within a file name's 255
-_RESULT_NAME = re.compile(rf"-({'|'.join(METHODS)})-([xw][\d.]+|{BEST})-[0-9a-f]{{10}}\.\w+$")
 _reading_references = threading.Lock()
-
-Report = Outcome | Match
-
-
-class PhotoTask(Protocol):
-    """Something to do to each photo, checked and fit to send to workers."""
-
-    @property
-    def index(self) -> str | None: ...
-
-    def worker(self, library: Library | None) -> Callable[[Photo], Report]: ...
 
 
 @dataclass(frozen=True)
@@ -86,16 +72,6 @@ class Batch:
 
     def worker(self, library: Library | None) -> Callable[[Photo], Outcome]:
         return BatchWorker(self, library).upscale
-
-
-def find_inputs(sources: Sequence[str], exclude: tuple[str, ...] = ()) -> Iterator[Photo]:
-    """Results that lie in an input folder are left out, unless they are named themselves."""
-    named = set(sources)
-    return (
-        p
-        for p in find_photos(sorted(named), exclude)
-        if uri_of(p) in named or not _RESULT_NAME.search(p.path)
-    )
 
 
 def read_references(locations: Sequence[files.Location]) -> list[NamedPhoto]:
@@ -172,7 +148,7 @@ class BatchWorker:
             *([self._writer.model.id] if self._writer.model else []),
         ]
         how = settings_message(settings).SerializeToString(deterministic=True)
-        tag = content_id("\0".join(asked).encode() + how)[:10]
+        tag = content_id("\0".join(asked).encode() + how)[:TAG_DIGITS]
         folder, name = posixpath.split(path)
         stem = posixpath.splitext(name)[0].encode()[:_STEM_BYTES].decode(errors="ignore")
         return files.join(

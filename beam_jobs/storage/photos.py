@@ -2,16 +2,19 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from beam_jobs.storage import files
-from beam_jobs.storage.listing import Source, Step, finish_step, photo_at, walk
+from beam_jobs.storage.listing import Source, Step, photo_at, walk
 from beam_jobs.storage.passing_over import PassedOver, count_unread, describe_unread
 from schemas.index_pb2 import Photo
 from sr_engine.errors import ImageError, ScenesrError, UsageError
 
 MAX_BYTES = 1_000_000_000
+
+OnUnread = Callable[[Mapping[str, int]], None]
+"""Is told, by extension, how many files were passed over because their types are not read."""
 
 
 class UnreachableError(ImageError):
@@ -40,24 +43,23 @@ def content_id(data: bytes) -> str:
 
 
 def find_photos(
-    sources: Iterable[files.Location], exclude: tuple[str, ...] = ()
+    sources: Iterable[files.Location],
+    exclude: tuple[str, ...] = (),
+    on_unread: OnUnread = lambda _: None,
 ) -> Iterator[Photo]:
     """The photos in some files, folders and globs, each once and without ids.
 
-    `exclude` comes from `passing_over.exclusions`.
+    `exclude` comes from `passing_over.exclusions`. `on_unread` is called when the listing ends.
     """
-    seen = set()
+    seen, passed_over = set(), []
     for source in sources:
-        for photo in finish_step(_first_step(source, exclude)):
-            if (key := hash(uri_of(photo))) not in seen:
+        for found in walk(Step(Source.of(files.absolute(source), exclude))):
+            if isinstance(found, PassedOver):
+                passed_over.append(found)
+            elif (key := hash(uri_of(found))) not in seen:
                 seen.add(key)
-                yield photo
-
-
-def unread_files(sources: Iterable[files.Location], exclude: tuple[str, ...] = ()) -> Counter[str]:
-    """By extension, the files that `find_photos` leaves out because their types are not read."""
-    found = (one for source in sources for one in walk(_first_step(source, exclude)))
-    return count_unread(one for one in found if isinstance(one, PassedOver))
+                yield found
+    on_unread(count_unread(passed_over))
 
 
 def absolute_sources(sources: Iterable[files.Location]) -> list[str]:
@@ -70,8 +72,9 @@ def require_photos(sources: Iterable[files.Location]) -> list[str]:
     """The sources made absolute, or a `UsageError` if one of them gives no photo."""
     uris = absolute_sources(sources)
     for uri in uris:
-        if next(find_photos([uri]), None) is None:
-            raise NoPhotosError(uri, unread_files([uri]))
+        unread = Counter[str]()
+        if next(find_photos([uri], on_unread=unread.update), None) is None:
+            raise NoPhotosError(uri, unread)
     return uris
 
 
@@ -120,7 +123,3 @@ def one_photo() -> Iterator[None]:
         raise PhotoFaultError("there was not enough memory") from None
     except Exception as error:
         raise PhotoFaultError(f"a fault in scenesr ({type(error).__name__}: {error})") from error
-
-
-def _first_step(source: files.Location, exclude: tuple[str, ...]) -> Step:
-    return Step(Source.of(files.absolute(source), exclude))

@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 
+from beam_jobs.storage import files
 from beam_jobs.storage.passing_over import StandingExclusions, exclusions
-from beam_jobs.storage.photos import find_photos, require_photos, unread_files
+from beam_jobs.storage.photos import find_photos, require_photos
 from sr_engine.errors import UsageError
 from tests.indexes import ALL, held, index_plainly
 
@@ -57,6 +58,12 @@ def paths(source, *exclude):
     return sorted(photo.path for photo in find_photos([source], exclusions(exclude)))
 
 
+def unread_files(sources, exclude=()):
+    counts = {}
+    list(find_photos(sources, exclude, counts.update))
+    return counts
+
+
 @pytest.mark.parametrize("glob", ["", "*", "**/*"])
 def test_housekeeping_is_passed_over(nas, glob):
     assert paths(nas / glob) == sorted(PHOTOS)
@@ -96,6 +103,20 @@ def test_other_types_are_counted_once_and_named_when_there_is_nothing_else(nas):
     assert unread_files([nas], exclusions(["raw"])) == {".mov": 1}
     with pytest.raises(UsageError, match=r"only 2 files of types that are not read \(2 .cr2\)"):
         require_photos([nas / "raw"])
+
+
+def test_a_command_lists_its_inputs_once(cli, tmp_path, monkeypatch):
+    """Beyond a first look, which ends at the first photo."""
+    inputs = make(tmp_path / "in", ["a.png", "more/b.png", "more/c.cr2"])
+    listed, real = [], files.children
+    monkeypatch.setattr(files, "children", lambda folder: listed.append(folder) or real(folder))
+    for command, *flags in (
+        ("upscale", "--out", tmp_path / "out", "--report", tmp_path / "report.html"),
+        ("publish", "--inbox", tmp_path / "inbox"),
+    ):
+        listed.clear()
+        assert cli(command, inputs, "--exclude=private", *flags)[2].endswith("(1 .cr2).\n")
+        assert listed.count(f"{inputs}/more") == 1
 
 
 def test_index_excludes_and_counts(cli, folder, index):
