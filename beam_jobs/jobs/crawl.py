@@ -81,7 +81,8 @@ def _download(
     lane: tuple[int, Iterable[Download]], crawl: Crawl, launcher: Launcher, is_last: bool
 ) -> Iterator[Download]:
     limit_library_threads()
-    return launcher.attempt(lambda: crawl.download(lane[1], launcher.advance, is_last=is_last))
+    _, entries = lane
+    return launcher.attempt(lambda: crawl.download(entries, launcher.advance, is_last=is_last))
 
 
 def _finish(

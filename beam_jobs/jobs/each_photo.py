@@ -62,10 +62,10 @@ class _Work(beam.DoFn):
         self._resources.close()
 
     def _work(self, photo: Photo) -> Iterator[Report]:
-        index = self.task.index
-        self._worker = self._worker or self.task.worker(
-            self._resources.enter_context(shared_library(index)) if index else None
-        )
+        if self._worker is None:  # not in `setup`, where a fault would not reach the launcher
+            index = self.task.index
+            library = self._resources.enter_context(shared_library(index)) if index else None
+            self._worker = self.task.worker(library)
         report = self._worker(photo)
         beam.metrics.Metrics.counter("scenesr", report.status).inc()
         self.launcher.advance()

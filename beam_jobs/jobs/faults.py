@@ -18,7 +18,7 @@ _LABEL = "scenesr fault: "
 
 
 def label(fault: ScenesrError | OSError) -> None:
-    """On the worker, before the fault is raised to Beam."""
+    """Add the line that describes a fault. A worker calls this before it raises the fault to Beam."""
     fields: dict[str, object] = {
         "types": [kind.__name__ for kind in type(fault).__mro__],
         "arguments": fault.args,
@@ -31,7 +31,12 @@ def label(fault: ScenesrError | OSError) -> None:
 
 
 def _quieten_worker() -> None:
-    """Beam's worker logs each traceback twice and prints it too. The launcher reports a labelled one."""
+    """Keep a labelled fault's traceback off the terminal, since the launcher gives its message.
+
+    Beam's worker logs each traceback twice, which filters can stop. `SdkHarness._execute` also calls
+    `print` on it, with no option or hook against that, so that module gets a `print` of its own.
+    Should Beam come to print in another way, the tracebacks come back and nothing else changes.
+    """
     from apache_beam.runners import common
     from apache_beam.runners.worker import sdk_worker
 
@@ -50,7 +55,7 @@ def _print_unless_labelled(text: str, **options: Any) -> None:
 
 
 def labelled_fault(report: BaseException) -> ScenesrError | OSError | None:
-    """On the launcher: the fault, of its own type, that a runner's exception tells of."""
+    """Rebuild, with its own type, the labelled fault whose traceback a runner's exception quotes."""
     text = "".join(traceback.format_exception(report))
     for rest in reversed(text.split(f"\n{_LABEL}")[1:]):
         # The runner may have cut the line short, and a message may quote something like it.
@@ -62,15 +67,15 @@ def labelled_fault(report: BaseException) -> ScenesrError | OSError | None:
 def _fault_from(fields: dict[str, Any]) -> ScenesrError | OSError:
     if "os_error" in fields:
         return OSError(*fields["os_error"])  # which becomes the subclass for its number
-    known = {kind.__name__: kind for base in MENDABLE for kind in _family(base)}
+    known = {kind.__name__: kind for base in MENDABLE for kind in _with_subclasses(base)}
     kind, *_ = (known[name] for name in fields["types"] if name in known)  # the most specific
     fault = kind.__new__(kind)  # its own constructor may expect other arguments
     fault.args = tuple(fields["arguments"])
     return fault
 
 
-def _family(kind: type[ScenesrError | OSError]) -> Iterator[type[ScenesrError | OSError]]:
+def _with_subclasses(kind: type[ScenesrError | OSError]) -> Iterator[type[ScenesrError | OSError]]:
     yield kind
     if kind is not OSError:  # other libraries' subclasses need more than a message
         for subclass in kind.__subclasses__():
-            yield from _family(subclass)
+            yield from _with_subclasses(subclass)

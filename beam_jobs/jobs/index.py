@@ -27,13 +27,15 @@ from beam_jobs.library.update import Request, Update
 from beam_jobs.qdrant.store import Store
 from beam_jobs.storage import files, manifest
 from beam_jobs.storage.listing import Step
-from beam_jobs.storage.passing_over import PassedOver, count_unread, exclusions
+from beam_jobs.storage.passing_over import PassedOver, as_typed, count_unread, exclusions
 from beam_jobs.storage.photos import NoPhotosError, uri_of
 from schemas.crawl_pb2 import Download
 from schemas.index_pb2 import IndexReport, IndexSummary, Photo, Sighting
 from sr_engine.compute import limit_library_threads
 
-_LANE_DIGITS = 3  # places are compared in 4,096 lanes, since a group for each file is slow
+# A place is the hash of a file's path. Places are compared in 4,096 shards, by their first hex
+# digits, because Beam is slow with a group for each file.
+_SHARD_DIGITS = 3
 _UNCHANGED = "unchanged"
 
 Groups = dict[str, Iterable[Any]]
@@ -85,7 +87,8 @@ class UpdateIndex(beam.PTransform):
             begun | "Sources" >> beam.FlatMap(_first_steps), launcher
         )
         finds = beam.pvalue.AsList(finds)
-        # Every later step takes the run from here, so none starts unless every source gave photos.
+        # Later steps get the `Update` from `run`, a list of one, so none of them starts unless every
+        # source gave photos.
         checked = begun | "Check sources" >> beam.FlatMap(_check_sources, finds, launcher)
         run = beam.pvalue.AsList(checked)
 
@@ -120,7 +123,7 @@ class UpdateIndex(beam.PTransform):
             | "By page" >> beam.CoGroupByKey()
             | "Settle" >> beam.ParDo(_Settle(launcher), run)
         )
-        # These grow with the pages, the lanes and the folders, however many the photos.
+        # These grow with the number of pages, shards and folders, but not with that of photos.
         totals = map(beam.pvalue.AsIter, (reports, compared[_UNCHANGED], unread))
         return checked | "Commit" >> beam.FlatMap(_commit, *totals, launcher)
 
@@ -147,12 +150,12 @@ def _page_names(update: Update, launcher: Launcher) -> Iterator[str]:
 
 
 def _by_place(photo: Photo) -> tuple[str, Photo]:
-    return place_of(uri_of(photo))[:_LANE_DIGITS], photo
+    return place_of(uri_of(photo))[:_SHARD_DIGITS], photo
 
 
 def _entries(name: str, run: list[Update], launcher: Launcher) -> Iterator[tuple[str, Sighting]]:
     entries = launcher.attempt(lambda: Catalog(run[0].folder).read(name).content.files)
-    return ((entry.place[:_LANE_DIGITS], entry) for entry in entries)
+    return ((entry.place[:_SHARD_DIGITS], entry) for entry in entries)
 
 
 def _crawl_pages(_: Update, finds: list[Find], launcher: Launcher) -> Iterator[tuple[str, str]]:
@@ -163,16 +166,18 @@ def _crawl_pages(_: Update, finds: list[Find], launcher: Launcher) -> Iterator[t
 def _crawl_lines(
     page: tuple[str, str], launcher: Launcher
 ) -> Iterator[tuple[str, tuple[str, str, int, Download]]]:
+    """The page's name and the line's number let `_compare` put the lines back in order."""
     crawl, name = page
     for number, line in enumerate(launcher.attempt(manifest.read_page, crawl, name)):
         if line.path:
             place = place_of(files.join(crawl, line.path))
-            yield place[:_LANE_DIGITS], (place, name, number, line)
+            yield place[:_SHARD_DIGITS], (place, name, number, line)
 
 
-def _compare(lane: tuple[str, Groups], run: list[Update], launcher: Launcher) -> Iterator[Any]:
-    groups = lane[1]
-    lines = [(line[0], line[3]) for line in sorted(groups["crawled"], key=lambda line: line[:3])]
+def _compare(shard: tuple[str, Groups], run: list[Update], launcher: Launcher) -> Iterator[Any]:
+    _, groups = shard
+    oldest_first = sorted(groups["crawled"], key=lambda crawled: crawled[:-1])
+    lines = [(place, line) for place, _page, _number, line in oldest_first]
     for changes, unchanged in launcher.attempt(
         lambda: [run[0].compare(groups["listed"], groups["known"], lines)]
     ):
@@ -213,7 +218,7 @@ class _Describe(_BundleWorker):
         if not change.status:
             change, record = update.examine(change)
             # A cache is of use only on the machine that will be asked the queries.
-            if record and self._launcher.is_near() and not update.request.server:
+            if record and self._launcher.is_in_launching_process() and not update.request.server:
                 self._preloader = self._preloader or self._resources.enter_context(
                     shared(("preloader", update.folder.uri), partial(preloading, update.folder))
                 )
@@ -235,7 +240,8 @@ class _Settle(_BundleWorker):
         self._server: Store | None = None
 
     def process(self, page: tuple[str, Groups], run: list[Update]) -> Iterator[IndexReport]:
-        return self._launcher.attempt(lambda: [self._settle(page[0], page[1]["changes"], run[0])])
+        name, groups = page
+        return self._launcher.attempt(lambda: [self._settle(name, groups["changes"], run[0])])
 
     def _settle(self, name: str, changes: Iterable[Sighting], update: Update) -> IndexReport:
         if update.request.server and not self._server:
@@ -254,7 +260,7 @@ def _commit(
     types = count_unread(map(PassedOver._make, unread))
     summary = IndexSummary(unchanged=sum(unchanged), unread=types.total())
     counted = IndexReport(
-        excluded=sorted(set(update.request.exclude[::2])), summary=summary, unread_types=types
+        excluded=as_typed(update.request.exclude), summary=summary, unread_types=types
     )
     return launcher.attempt(lambda: [update.commit([counted, *reports])])
 

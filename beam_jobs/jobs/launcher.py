@@ -1,4 +1,4 @@
-"""The line from workers back to the process that launched their job.
+"""How workers report progress to the process that launched their job, and hear that it is stopping.
 
 Beam's metrics and outputs arrive only when a job ends, and its local runner cannot be cancelled.
 Workers that are threads of the launching process can report progress and wind down at once.
@@ -69,13 +69,12 @@ class Launcher:
         return self._job().stop
 
     def deliver(self, output: object) -> bool:
-        """Hand an output to the launcher, and say whether it was near enough to take it."""
+        """Hand an output to the launcher, and say whether that worked. It does only in its process."""
         if receive := self._job().receive:
             receive(output)
         return receive is not None
 
-    def is_near(self) -> bool:
-        """Whether this worker is a thread of the launching process."""
+    def is_in_launching_process(self) -> bool:
         return self.key in _jobs
 
     def attempt(

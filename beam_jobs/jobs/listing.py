@@ -16,20 +16,22 @@ _SPREAD_FORKS = 2  # after this many, a worker lists a folder's whole tree
 _STEPS, _FINDS, _UNREAD = "steps", "finds", "unread"
 
 Find = tuple[str, str]
-"""A source that gave or excluded a photo, and the folder of the crawl that it came from, or nothing."""
+"""A source in which a photo was found, even an excluded one, and the folder of the crawl that the
+photo came from. That is empty for a photo that was not crawled."""
 
 
 def list_photos(
     steps: beam.PCollection, launcher: Launcher
 ) -> tuple[beam.PCollection, beam.PCollection, beam.PCollection]:
-    """From a listing's first `Step`s to `Photo`s without ids, `Find`s, and what is not read.
+    """From a listing's first `Step`s to three collections: `Photo`s without ids, `Find`s, and
+    `PassedOver`s, as plain tuples, for files of types that are not read.
 
-    The last are the fields of `PassedOver`s. They and the photos come once for each source.
+    A file that several sources reach is listed once for each of them.
     """
     photos, finds, unread = [], [], []
     for fork in range(_SPREAD_FORKS + 1):
         is_last = fork == _SPREAD_FORKS
-        listed = steps | f"List {fork}" >> beam.FlatMap(_take, is_last, launcher).with_outputs(
+        listed = steps | f"List {fork}" >> beam.FlatMap(_list, is_last, launcher).with_outputs(
             _STEPS, _FINDS, _UNREAD, main="photos"
         )
         photos.append(listed.photos)
@@ -44,7 +46,7 @@ def list_photos(
     )
 
 
-def _take(step: Step, is_last: bool, launcher: Launcher) -> Iterator[Any]:
+def _list(step: Step, is_last: bool, launcher: Launcher) -> Iterator[Any]:
     crawls = set()
     for found in launcher.attempt(walk if is_last else follow_to_fork, step):
         if isinstance(found, Photo):

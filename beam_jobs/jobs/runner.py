@@ -38,17 +38,21 @@ def run(
     scratch: str,
     options: PipelineOptions | None = None,
 ) -> None:
-    """Deliver each output: at once from local threads, else at the end, by way of `scratch`."""
-    mailbox = files.join(scratch, f".outputs-{uuid.uuid4().hex}")
+    """Run a job, and give each of its outputs to the launcher.
+
+    Local threads hand theirs over at once. Other workers write them to a hidden folder in `scratch`,
+    which is read and deleted when the job ends.
+    """
+    spool = files.join(scratch, f".outputs-{uuid.uuid4().hex}")
     pipeline = new_pipeline(options)
     outputs = pipeline | beam.Create(inputs, reshuffle=False) | transform
-    _ = outputs | "Deliver" >> beam.ParDo(_Deliver(launcher, mailbox))
+    _ = outputs | "Deliver" >> beam.ParDo(_Deliver(launcher, spool))
     try:
         with _raising_faults(pipeline):
             pipeline.run().wait_until_finish()
     finally:
         if not _is_threaded(options):
-            _collect(mailbox, output_type, launcher)
+            _collect(spool, output_type, launcher)
 
 
 def run_endless(
@@ -67,10 +71,8 @@ def run_endless(
             return {}
     with _raising_faults(pipeline):
         result.wait_until_finish()
-    counters = result.metrics().query(beam.metrics.MetricsFilter().with_namespace("scenesr"))[
-        "counters"
-    ]
-    return {counter.key.metric.name: counter.result for counter in counters}
+    metrics = result.metrics().query(beam.metrics.MetricsFilter().with_namespace("scenesr"))
+    return {counter.key.metric.name: counter.result for counter in metrics["counters"]}
 
 
 def new_pipeline(
@@ -82,11 +84,12 @@ def new_pipeline(
     if int(str(flags.get("direct_num_workers", 0))) < 0:
         raise UsageError("--direct_num_workers cannot be negative")
     if is_local(options):
-        # For whoever asks for `multi_threading`: each second, its timer would flush the workers' buffers
-        # even in the middle of an element, and elements are then lost. No option reaches all of them.
+        # In `multi_threading` mode, which a user may ask for, a timer flushes the workers' buffers each
+        # second. It can do so in the middle of an element, which is then lost. No option turns it off
+        # for every buffer.
         worker_handlers.DATA_BUFFER_TIME_LIMIT_MS = 0
-        # This mode also gives each worker a thread, but passes no element through gRPC and its buffers.
         logging.getLogger(fn_runner.__name__).addFilter(_is_not_about_parallelism)
+        # `in_memory` also gives each worker a thread, but passes no element through gRPC's buffers.
         local = {"direct_running_mode": "in_memory", "direct_num_workers": workers}
         flags = local | flags | {"runner": _LOCAL_RUNNER}
     try:
@@ -110,9 +113,9 @@ def _raising_faults(pipeline: beam.Pipeline) -> Iterator[None]:
             raise fault from error
         if isinstance(pipeline.runner, FnApiRunner):  # a cluster's run unsets the runner's option
             raise  # a bug, whose traceback is wanted
-        gist = str(error).strip().rpartition("\n")[2] or "the job server did not answer"
+        last_line = str(error).strip().rpartition("\n")[2] or "the job server did not answer"
         raise ScenesrError(
-            f"the job failed on the cluster ({type(error).__name__}): {gist}"
+            f"the job failed on the cluster ({type(error).__name__}): {last_line}"
         ) from error
 
 
@@ -121,10 +124,10 @@ def _is_threaded(options: PipelineOptions | None) -> bool:
 
 
 class _Deliver(beam.DoFn):
-    """Workers in other processes write their outputs to the mailbox, many to a file."""
+    """Workers in other processes write their outputs to the spool folder, many to a file."""
 
-    def __init__(self, launcher: Launcher, mailbox: str) -> None:
-        self._launcher, self._mailbox = launcher, mailbox
+    def __init__(self, launcher: Launcher, spool: str) -> None:
+        self._launcher, self._spool = launcher, spool
 
     def start_bundle(self) -> None:
         self._batch = io.BytesIO()
@@ -137,15 +140,15 @@ class _Deliver(beam.DoFn):
 
     def finish_bundle(self) -> None:
         if data := self._batch.getvalue():
-            files.write(files.join(self._mailbox, content_id(data)), data)  # so a retry leaves one
+            files.write(files.join(self._spool, content_id(data)), data)  # so a retry leaves one
         self.start_bundle()
 
 
-def _collect(mailbox: str, output_type: type[Message], launcher: Launcher) -> None:
-    for uri in (files.join(mailbox, name) for name in files.names(mailbox)):
+def _collect(spool: str, output_type: type[Message], launcher: Launcher) -> None:
+    for uri in (files.join(spool, name) for name in files.names(spool)):
         batch = io.BytesIO(files.read(uri))
         while (output := proto.parse_length_prefixed(output_type, batch)) is not None:
             launcher.deliver(output)
         files.delete(uri)
     with suppress(OSError):
-        files.local_path(mailbox).rmdir()
+        files.local_path(spool).rmdir()

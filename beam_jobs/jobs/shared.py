@@ -19,7 +19,10 @@ _users = Counter[Hashable]()
 def shared(
     key: Hashable, opener: Callable[[], AbstractContextManager[Resource]]
 ) -> Iterator[Resource]:
-    """Closing with the last user frees a cache slot, which Beam's own `Shared` would not."""
+    """Open a resource for its first user, and close it after its last.
+
+    Beam's own `Shared` never closes anything, so a library would keep its slot in the cache.
+    """
     with _lock:
         if key not in _open:
             stack = ExitStack()

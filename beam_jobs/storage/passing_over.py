@@ -64,31 +64,29 @@ class StandingExclusions:
         self._folder = files.join(index, "excluded")
 
     def add(self, readings: Sequence[str]) -> None:
-        """Of `exclusions`."""
-        for pair in zip(readings[::2], readings[1::2], strict=True):
+        """Remember patterns, which come from `exclusions`."""
+        for pair in _pairs(readings):
             text = json.dumps(pair)
             name = f"{uuid.uuid5(uuid.NAMESPACE_URL, text).hex}.json"
             files.write(files.join(self._folder, name), text.encode())
 
     def readings(self) -> tuple[str, ...]:
-        """In the form of `exclusions`."""
+        """All that it remembers, in the form that `exclusions` gives."""
         return tuple(reading for pair in self._stored().values() for reading in pair)
 
     def patterns(self) -> list[str]:
-        """As they were given."""
-        return sorted({given for given, _ in self._stored().values()})
+        return as_typed(self.readings())
 
     def forget(self, patterns: Iterable[files.Location]) -> None:
         """Each is named as it was given, or by the path that it stood for."""
-        readings = exclusions(patterns)
         stored = {uri: set(map(str.lower, pair)) for uri, pair in self._stored().items()}
-        doomed = []
-        for given, path in zip(readings[::2], readings[1::2], strict=True):
+        forgotten = []
+        for given, path in _pairs(exclusions(patterns)):
             if not (fit := [uri for uri in stored if stored[uri] & {given.lower(), path.lower()}]):
                 known = ", ".join(self.patterns()) or "nothing"
                 raise UsageError(f"the index does not exclude {given}; it excludes {known}")
-            doomed += fit
-        for uri in doomed:
+            forgotten += fit
+        for uri in forgotten:
             files.delete(uri)
 
     def _stored(self) -> dict[str, tuple[str, str]]:
@@ -126,9 +124,18 @@ def lies_in_housekeeping(root: str, path: str) -> bool:
 
 
 def exclusions(patterns: files.Locations) -> tuple[str, ...]:
-    """What `--exclude` was given, in the form that `is_excluded` takes: two readings of each."""
+    """What `--exclude` was given, in the form that `is_excluded` takes.
+
+    Each pattern is there twice: as it was typed, which fits the end of any path, and then as an
+    absolute path from the working folder.
+    """
     given = files.each_of(patterns)
     return tuple(reading for pattern in given for reading in _readings(os.fspath(pattern)))
+
+
+def as_typed(readings: Sequence[str]) -> list[str]:
+    """The patterns of `exclusions`, as the user gave them."""
+    return sorted({typed for typed, _ in _pairs(readings)})
 
 
 def is_excluded(parts: Sequence[str], patterns: Iterable[str]) -> bool:
@@ -154,18 +161,19 @@ def count_unread(passed: Iterable[PassedOver]) -> Counter[str]:
 
 def describe_unread(counts: Mapping[str, int]) -> str:
     """Such as "3 files of types that are not read (2 .cr2, 1 .mov)"."""
-    ranked, total = (
-        sorted(counts.items(), key=lambda item: (-item[1], item[0])),
-        sum(counts.values()),
-    )
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    total = sum(counts.values())
     named = [f"{count} {extension}" for extension, count in ranked[:_MOST_TYPES_NAMED]]
     more = " and others" if len(ranked) > _MOST_TYPES_NAMED else ""
     what = "file of a type that is" if total == 1 else "files of types that are"
     return f"{total} {what} not read ({', '.join(named)}{more})"
 
 
+def _pairs(readings: Sequence[str]) -> Iterable[tuple[str, str]]:
+    return zip(readings[::2], readings[1::2], strict=True)
+
+
 def _readings(pattern: str) -> list[str]:
-    """A relative pattern is both the end of any path, and a path from the working folder."""
     text = as_text(pattern.replace(os.sep, "/")).removesuffix("/**").rstrip("/")
     if not text:
         raise UsageError("--exclude needs a name, a path or a glob")
