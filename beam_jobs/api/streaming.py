@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from beam_jobs.api.arguments import Sources, check_reach, exclusions_of, sources_of
 from beam_jobs.jobs.launcher import launching
-from beam_jobs.query.outages import REFUSED_PATH_ERRORS
+from beam_jobs.query.outages import REFUSED_PATH_ERRORS, probe_storage
 from beam_jobs.query.publishing import publish_photos
-from beam_jobs.query.serving import DEADLINE_SECONDS, probe_storage
+from beam_jobs.query.serving import DEADLINE_SECONDS
 from beam_jobs.query.settings import Settings
 from beam_jobs.queues.choice import open_channel, open_queue
 from beam_jobs.storage import files
@@ -69,11 +69,15 @@ def serve(
 
 
 def _require_rights(out: str) -> None:
-    """Without them no query could be answered. Any other fault is an outage, for lanes to wait out."""
+    """Refuse an `out` in which no query could be answered. Lanes wait out any other fault."""
     try:
         probe_storage(out)
     except OSError as error:
-        if error.errno in {*REFUSED_PATH_ERRORS, errno.EROFS, errno.ENOENT}:  # the last: no bucket
+        if error.errno in {
+            *REFUSED_PATH_ERRORS,
+            errno.EROFS,
+            errno.ENOENT,
+        }:  # ENOENT: no such bucket
             raise UsageError(
                 f"serve has to list, read, write and delete files in {out}: {error.strerror}"
             ) from None

@@ -20,6 +20,7 @@ from beam_jobs.query.outages import (
     StoppedError,
     StuckError,
     Value,
+    probe_storage,
     retry_until_stopped,
     within,
 )
@@ -30,7 +31,6 @@ from beam_jobs.query.serving import (
     Attempts,
     Ticket,
     answer,
-    probe_storage,
 )
 from beam_jobs.queues.queue import LONGEST_DELAY_SECONDS, Delivery, Queue
 from schemas.query_pb2 import Announcement, Result
@@ -42,8 +42,8 @@ _SEEDS = 2**32
 
 logger = logging.getLogger(__name__)
 
-# Queries share this lock. One that was running at a crash takes it alone, so that a second crash
-# convicts no other.
+# Queries share this lock. One that was running at a crash takes it alone, so that if it crashes
+# again, no other query is blamed.
 _running = ReaderWriterLock()
 
 
@@ -130,6 +130,7 @@ class Lane:
             self._give_back(delivery, delay)
 
     def _settle(self, ticket: Ticket, delivery: Delivery) -> Iterator[Answered]:
+        """Store the outcome, announce it, and only then take the message off the queue."""
         started = time.monotonic()
         if record := self._outcome(ticket):
             announcement = ticket.announcement(record)
@@ -138,14 +139,14 @@ class Lane:
             _log(announcement, seconds)
             yield Answered(announcement, seconds)
             with suppress(StuckError):  # a count that stays behind does no harm
-                self._retry(partial(ticket.set_starts, 0))
+                self._retry(partial(ticket.save_attempts, Attempts()))
         if record is None or record.error == GIVEN_UP:
             self._retry(partial(self._queue.give_up, delivery))
         else:
             self._retry(partial(self._queue.acknowledge, delivery, failed=record.status != "ok"))
 
     def _outcome(self, ticket: Ticket) -> Result | None:
-        """The query's record, or `None` if it is on its way to the dead letters and was announced."""
+        """The query's record, or `None` if an earlier delivery gave it up and announced that."""
         attempts = Attempts()
         try:
             attempts = self._retry(ticket.attempts)
@@ -164,18 +165,17 @@ class Lane:
             raise
 
     def _run(self, ticket: Ticket, attempts: Attempts) -> Result:
-        """The lock is the lane's own, so that work which is left behind does not keep it."""
+        """The lane's thread holds the lock, so that overdue work, which runs on, does not keep it."""
         with _running.write_lock() if attempts.starts else _running.read_lock():
             return self._in_time(partial(self._answer, ticket, attempts))
 
     def _answer(self, ticket: Ticket, attempts: Attempts) -> Result:
-        note_starts = partial(ticket.set_starts, postponements=attempts.postponements)
-        note_starts(attempts.starts + 1)
+        ticket.save_attempts(attempts._replace(starts=attempts.starts + 1))
         try:
             writer = ResultWriter(self._library, model=self._model)
             return answer(ticket, writer, self._service.input_roots)
         except SERVICE_FAULTS:
-            note_starts(attempts.starts)  # that was no crash
+            ticket.save_attempts(attempts)  # that was no crash
             raise
 
     def _fail(self, ticket: Ticket, reason: str) -> Result:
@@ -188,7 +188,7 @@ class Lane:
         """Returns the seconds for which the query is to wait."""
         with suppress(OverdueError, *SERVICE_FAULTS):
             starts, postponements = self._in_time(ticket.attempts)
-            self._in_time(partial(ticket.set_starts, starts, postponements=postponements + 1))
+            self._in_time(partial(ticket.save_attempts, Attempts(starts, postponements + 1)))
             return min(FIRST_DELAY_SECONDS * 2**postponements, LONGEST_DELAY_SECONDS)
         return LONGEST_DELAY_SECONDS
 
@@ -203,6 +203,7 @@ class Lane:
         return within(self._service.deadline, step, probe=self._probe)
 
     def _probe(self) -> None:
+        """Make a small request of each service that any query needs."""
         self._queue.check()
         probe_storage(self._service.out)
         if self._library:

@@ -5,6 +5,7 @@ import errno
 import itertools
 import logging
 import threading
+import uuid
 from collections.abc import Callable
 from concurrent import futures
 from typing import TypeVar
@@ -12,6 +13,7 @@ from typing import TypeVar
 import tenacity
 
 from beam_jobs.qdrant.store import stop_waiting
+from beam_jobs.storage import files
 from sr_engine.errors import ScenesrError
 
 Value = TypeVar("Value")
@@ -100,7 +102,7 @@ def retry_until_stopped(
                 raise StuckError(fault) from fault
             raise
 
-    def note(state: tenacity.RetryCallState) -> None:
+    def log_retry(state: tenacity.RetryCallState) -> None:
         on_retry()
         fault = state.outcome and state.outcome.exception()
         logger.warning("Trying again in %.1f s: %s", state.upcoming_sleep, fault)
@@ -111,7 +113,7 @@ def retry_until_stopped(
         + tenacity.wait_random(0, _FIRST_WAIT_SECONDS),
         stop=tenacity.stop_when_event_set(stop),
         sleep=tenacity.sleep_using_event(stop),
-        before_sleep=note,
+        before_sleep=log_retry,
     )
     numbers, context = itertools.count(1), contextvars.copy_context()
     context.run(stop_waiting.set, stop)
@@ -119,6 +121,17 @@ def retry_until_stopped(
         return retrying(lambda: context.run(try_once, next(numbers)))
     except tenacity.RetryError:
         raise StoppedError from None
+
+
+def probe_storage(out: str) -> None:
+    """Do in `out` all that a query does there, with a file of its own, or raise what storage does."""
+    uri = files.join(out, f".{uuid.uuid4().hex}.probe")
+    files.stat(uri)  # S3 refuses this for a missing object unless the bucket may be listed
+    files.write(uri, b"")
+    try:
+        files.read(uri)
+    finally:
+        files.delete(uri)
 
 
 def _works(probe: Callable[[], None]) -> bool:

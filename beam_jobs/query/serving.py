@@ -1,22 +1,18 @@
 """Answering one message from a publisher who is not trusted, exactly once however often it comes."""
 
-import errno
 import logging
-import os
 import posixpath
 import re
-import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
+from beam_jobs.query.input_roots import read_inside_roots
 from beam_jobs.query.messages import settings_from
-from beam_jobs.query.outages import REFUSED_PATH_ERRORS, SERVICE_FAULTS
+from beam_jobs.query.outages import SERVICE_FAULTS
 from beam_jobs.query.results import ResultWriter, read_record, result_uri, write_record
 from beam_jobs.queues.messages import (
-    MAX_INPUT_BYTES,
     MAX_INPUT_MEGABYTES,
     BadQueryError,
     parse_query,
@@ -36,7 +32,6 @@ GIVEN_UP = f"given up: the job died {MOST_CRASHES} times while working on it"
 # A backslash may also begin the escape of a byte that is not UTF-8.
 _SEPARATOR = re.compile(r"/|\\(?!x[89a-f][0-9a-f])")
 _LONGEST_NAME = 48  # characters, so that a result's name fits in 255 bytes
-_LONGEST_URI_BYTES = 1024  # the limit of S3 and Google Cloud Storage for an object's name
 _START_MARK, _POSTPONEMENT_MARK = b"|", b"."
 
 logger = logging.getLogger(__name__)
@@ -58,6 +53,7 @@ class Ticket:
     id: str
     query: Query
     problem: str
+    """Why the message is no valid query, if it is not."""
     out: str
 
     @classmethod
@@ -108,37 +104,24 @@ class Ticket:
             record=record,
         )
 
-    # A queue's own count of deliveries also rises with restarts and outages, so starts that never
-    # ended are counted here.
-
     def attempts(self) -> Attempts:
-        marks = files.read(self._starts_uri) if files.stat(self._starts_uri) else b""
+        """They are counted in a hidden file, since a queue's own count also rises with outages."""
+        marks = files.read(self._attempts_uri) if files.stat(self._attempts_uri) else b""
         return Attempts(marks.count(_START_MARK), marks.count(_POSTPONEMENT_MARK))
 
-    def set_starts(self, count: int, *, postponements: int = 0) -> None:
-        if marks := _START_MARK * count + _POSTPONEMENT_MARK * postponements:
-            files.write(self._starts_uri, marks)
+    def save_attempts(self, attempts: Attempts) -> None:
+        if marks := _START_MARK * attempts.starts + _POSTPONEMENT_MARK * attempts.postponements:
+            files.write(self._attempts_uri, marks)
         else:
-            files.delete(self._starts_uri)
+            files.delete(self._attempts_uri)
 
     @property
-    def _starts_uri(self) -> str:
+    def _attempts_uri(self) -> str:
         return files.join(self.out, f".{self.id}.starts")
 
 
-def probe_storage(out: str) -> None:
-    """Do in `out` all that a query does there, with a file of its own, or raise what storage does."""
-    uri = files.join(out, f".{uuid.uuid4().hex}.probe")
-    files.stat(uri)  # S3 refuses this for a missing object unless the bucket may be listed
-    files.write(uri, b"")
-    try:
-        files.read(uri)
-    finally:
-        files.delete(uri)
-
-
 def answer(ticket: Ticket, writer: ResultWriter, roots: Sequence[str]) -> Result:
-    """Store the outcome. A fault that may pass is raised instead."""
+    """Enlarge the query's image and store the outcome. A fault that may pass is raised instead."""
     try:
         if ticket.problem:
             raise BadQueryError(ticket.problem)
@@ -158,36 +141,4 @@ def _input_of(query: Query, roots: Sequence[str]) -> bytes:
         raise BadQueryError("the query has both an image and a uri")
     if not (query.image or query.uri):
         raise BadQueryError(f"the query is empty, unreadable or over {MAX_INPUT_MEGABYTES} MB")
-    return query.image or _read_inside_roots(query.uri, roots)
-
-
-def _read_inside_roots(asked: str, roots: Sequence[str]) -> bytes:
-    if not (places := list(_inside_roots(asked, roots))):
-        raise BadQueryError("that uri is outside the input roots that this job was given")
-    try:
-        there = (
-            (uri, files.stat(uri)) for uri in places if files.is_remote(uri) or Path(uri).is_file()
-        )
-        uri, found = next(((uri, found) for uri, found in there if found), ("", None))
-        if found is None:
-            raise BadQueryError("there is no file at that uri")
-        if found.size > MAX_INPUT_BYTES:
-            raise BadQueryError(f"larger than the limit of {MAX_INPUT_MEGABYTES} MB")
-        return files.read(uri)
-    except OSError as error:
-        if error.errno == errno.ENOENT or error.errno in REFUSED_PATH_ERRORS:
-            raise BadQueryError(f"that uri cannot be read: {error.strerror}") from None
-        raise
-
-
-def _inside_roots(uri: str, roots: Sequence[str]) -> Iterator[str]:
-    if uri.isprintable() and len(uri.encode()) < _LONGEST_URI_BYTES and ".." not in uri.split("/"):
-        for root in roots:
-            if files.is_remote(root):
-                if uri.startswith(f"{root}/"):
-                    yield uri
-            elif not files.is_remote(uri):
-                asked = files.local_path(str(Path(root, uri)))
-                real = Path(os.path.realpath(asked))  # where links lead
-                if real.is_relative_to(os.path.realpath(files.local_path(root))):
-                    yield str(real)
+    return query.image or read_inside_roots(query.uri, roots)

@@ -33,11 +33,11 @@ def open_channel(
     topic: str | None, results_topic: str | None, inbox: files.Location | None
 ) -> Channel:
     if inbox is not None and topic is None and results_topic is None:
-        if not (files.local_path(files.absolute(inbox)) / ".leased").is_dir():
+        if not (channel := Inbox.at(inbox)).has_been_served():
             logging.getLogger(__name__).warning(
                 "No serve has used %s yet; queries will wait there.", inbox
             )
-        return Inbox.at(inbox)
+        return channel
     if inbox is None and topic:
         from beam_jobs.queues.pubsub import Topic
 

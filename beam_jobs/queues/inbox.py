@@ -5,6 +5,7 @@ The lock dies with the process, and then another worker takes the folder over.
 """
 
 import logging
+import math
 import os
 import re
 import shutil
@@ -39,7 +40,7 @@ from sr_engine.imaging.decode import decode
 from sr_engine.limits import MAX_INPUT_PIXELS
 
 _POLL_SECONDS = 0.05
-# How long a file must have been left alone, if it reads as an image and if it does not.
+# The seconds for which a file must have been left alone, if it reads as an image and if it does not.
 _QUIET_WHOLE, _QUIET_BROKEN = 1.0, 15.0
 _ARCHIVES = _DONE, _FAILED = "done", "failed"
 _PUBLISHED = re.compile(r"\d{20}-[0-9a-f]{32}\.query")
@@ -54,6 +55,7 @@ _READ_FLAGS = os.O_RDONLY | sum(
 logger = logging.getLogger(__name__)
 
 _locks: dict[str, filelock.BaseFileLock] = {}
+"""By a delivery's id, from `take` until `holding`."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,9 @@ class Inbox:
     def check(self) -> None:
         self._leases.mkdir(parents=True, exist_ok=True)
 
+    def has_been_served(self) -> bool:
+        return self._leases.is_dir()
+
     def watches(self, path: Path) -> bool:
         """Whether files at or below `path` would be taken, wherever links lead."""
         real, folder = Path(os.path.realpath(path)), os.path.realpath(self.folder)
@@ -79,12 +84,12 @@ class Inbox:
     def take(self, stop: threading.Event) -> Delivery | None:
         # A process that died as it began a lease leaves only its lock, which is cleared here too.
         for lease in sorted({found.with_suffix("") for found in self._leases.glob("*")}):
-            with _passing_over(lease):
+            with _skipping_on_error(lease):
                 is_postponed = lease.is_dir() and lease.stat().st_mtime > time.time()
                 if not is_postponed and (delivery := self._claim(lease, None)):
                     return delivery
         for path in self._waiting():
-            with _passing_over(path):
+            with _skipping_on_error(path):
                 lease = self._leases / uuid.uuid4().hex
                 if _is_complete(path) and (delivery := self._claim(lease, path)):
                     return delivery
@@ -181,8 +186,8 @@ class Inbox:
                 path.rename(place)
             if (held := _file_in(lease)) is None:
                 return None
-            name = {} if _PUBLISHED.fullmatch(held.name) else {"name": held.name}
-            delivery = Delivery(lease.name, str(held), _read(held), name)
+            attributes = {} if _PUBLISHED.fullmatch(held.name) else {"name": held.name}
+            delivery = Delivery(lease.name, str(held), _read(held), attributes)
             _locks[lease.name] = lock
             unless_claimed.pop_all()
             return delivery
@@ -199,7 +204,7 @@ def _may_be_query(name: str) -> bool:
 
 
 @contextmanager
-def _passing_over(path: Path) -> Iterator[None]:
+def _skipping_on_error(path: Path) -> Iterator[None]:
     """A file that cannot be claimed must not keep a lane from the files behind it."""
     try:
         yield
@@ -250,14 +255,16 @@ def _is_complete(path: Path) -> bool:
         return False
     if _PUBLISHED.fullmatch(path.name):
         return True
-    quiet = time.time() - found.st_ctime
-    if 0 <= quiet < _QUIET_WHOLE or _is_being_written(path):
+    if (quiet := time.time() - found.st_ctime) < 0:  # a file server's clock is ahead of ours
+        quiet = math.inf
+    if quiet < _QUIET_WHOLE or _is_being_written(path):
         return False
-    return not 0 <= quiet < _QUIET_BROKEN or _reads_whole(path, found.st_ctime)
+    return quiet >= _QUIET_BROKEN or _reads_whole(path, found.st_ctime)
 
 
 @lru_cache(maxsize=_FILES_REMEMBERED)
 def _reads_whole(path: Path, _changed: float) -> bool:
+    """The time of the file's last change is here only as part of the cache's key."""
     try:
         with one_photo():
             query = parse_query(_read(path), {})
@@ -280,7 +287,7 @@ def _is_being_written(path: Path) -> bool:
 
     try:
         with path.open("rb") as file:
-            # Harmless, should a writer come just now.
+            # A writer that came just now would end this process with SIGIO. SIGURG is ignored.
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
     except OSError as error:

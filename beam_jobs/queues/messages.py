@@ -49,7 +49,7 @@ def parse_query(data: bytes, attributes: Mapping[str, str]) -> Query:
 
 
 def sender_of(data: bytes, attributes: Mapping[str, str]) -> Query:
-    """Whose a query is that cannot be read, so that whoever waits still hears of it."""
+    """What can be saved of an invalid query, so that a publisher who waits hears that it failed."""
     stated = dict(attributes)
     with suppress(ValueError, TypeError, RecursionError):
         stated |= json.loads(data)

@@ -33,8 +33,14 @@ _DELIVERIES = 25
 _RETRY_POLICY = {"minimum_backoff": {"seconds": 1}, "maximum_backoff": {"seconds": 60}}
 _RENEWAL_SECONDS = LEASE_SECONDS / 4  # so that a lease outlives a lost renewal or two
 _PULL_SECONDS, _CALL_SECONDS, _SLOW_CALL_SECONDS = 50, 10, 60
+_QUICK_CALL = {"retry": None, "timeout": _CALL_SECONDS}
 _SLOW_CALL = {"retry": None, "timeout": _SLOW_CALL_SECONDS}
 _STOP_CHECK_SECONDS = 0.2
+# The client's own channel to an emulator cannot receive messages over 4 MiB.
+_EMULATOR_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_reconnect_backoff_ms", 2000),
+]
 _DAY = 24 * 60 * 60
 # A listener's subscription expires if it is left behind, but not before its messages have.
 _LISTENER_RETENTION_SECONDS, _LISTENER_EXPIRY_SECONDS = _DAY, 2 * _DAY
@@ -52,20 +58,20 @@ class Subscription:
 
     def check(self) -> None:
         # A role that may only pull and publish cannot look these up.
-        with _calling(), suppress(exceptions.PermissionDenied):
-            _clients().publisher.get_topic(
-                topic=self.results_topic, retry=None, timeout=_CALL_SECONDS
-            )
-            _clients().subscriber.get_subscription(
-                subscription=self.path, retry=None, timeout=_CALL_SECONDS
-            )
+        with _errors(), suppress(exceptions.PermissionDenied):
+            _clients().publisher.get_topic(topic=self.results_topic, **_QUICK_CALL)
+            _clients().subscriber.get_subscription(subscription=self.path, **_QUICK_CALL)
 
     def take(self, stop: threading.Event) -> Delivery | None:
         for received in _pull(self.path, 1, stop, _PULL_SECONDS):
-            message, is_counted = received.message, received.delivery_attempt > 0
-            identity = f"{message.message_id} {message.publish_time}"
+            message = received.message
             return Delivery(
-                identity, received.ack_id, message.data, dict(message.attributes), is_counted
+                id=f"{message.message_id} {message.publish_time}",
+                receipt=received.ack_id,
+                data=message.data,
+                attributes=dict(message.attributes),
+                # Pub/Sub counts deliveries only under a dead-letter policy.
+                has_dead_letters=received.delivery_attempt > 0,
             )
         return None
 
@@ -105,7 +111,7 @@ class Subscription:
         publisher, subscriber = _clients()
         message = {"data": delivery.data, "attributes": dict(delivery.attributes)}
         refusals = exceptions.PermissionDenied, exceptions.NotFound, exceptions.InvalidArgument
-        with _calling(), suppress(*refusals):
+        with _errors(), suppress(*refusals):
             found = subscriber.get_subscription(subscription=self.path, **_SLOW_CALL)
             if topic := found.dead_letter_policy.dead_letter_topic:
                 publisher.publish(topic=topic, messages=[message], **_SLOW_CALL)
@@ -118,7 +124,7 @@ class Subscription:
             "ack_ids": [delivery.receipt],
             "ack_deadline_seconds": seconds,
         }
-        with _calling():
+        with _errors():
             _clients().subscriber.modify_ack_deadline(request, retry=None, timeout=_RENEWAL_SECONDS)
 
 
@@ -159,13 +165,13 @@ class Topic:
             "expiration_policy": {"ttl": {"seconds": _LISTENER_EXPIRY_SECONDS}},
             "retry_policy": _RETRY_POLICY,
         }
-        with _calling():
+        with _errors():
             subscriber.create_subscription(request, **_SLOW_CALL)
         try:
             yield _announcements(path, client)
         finally:
             with suppress(exceptions.GoogleAPICallError):  # it expires by itself
-                subscriber.delete_subscription(subscription=path, retry=None, timeout=_CALL_SECONDS)
+                subscriber.delete_subscription(subscription=path, **_QUICK_CALL)
 
 
 def _create_topic(topic: str, dead_letter_policy: dict[str, object] | None = None) -> None:
@@ -179,7 +185,7 @@ def _create_topic(topic: str, dead_letter_policy: dict[str, object] | None = Non
         "retry_policy": _RETRY_POLICY,
         "dead_letter_policy": dead_letter_policy,
     }
-    with _calling():
+    with _errors():
         with suppress(exceptions.AlreadyExists):
             publisher.create_topic(name=topic, **_SLOW_CALL)
         try:
@@ -199,15 +205,15 @@ def _announcements(subscription: str, client: str) -> Iterator[Announcement | No
                 if received.message.attributes.get("client") == client:
                     yield parse_announcement(received.message.data)
                 _acknowledge(subscription, received.ack_id)
-        except QueueUnavailableError:  # an outage is a long lull
+        except QueueUnavailableError:  # the caller's time-out covers an outage too
             time.sleep(_LISTENER_OUTAGE_SECONDS)
         yield None
 
 
 def _acknowledge(subscription: str, ack_id: str) -> None:
-    with _calling():
+    with _errors():
         _clients().subscriber.acknowledge(
-            subscription=subscription, ack_ids=[ack_id], retry=None, timeout=_CALL_SECONDS
+            subscription=subscription, ack_ids=[ack_id], **_QUICK_CALL
         )
 
 
@@ -216,15 +222,15 @@ def _publish(topic: str, data: bytes, attributes: dict[str, str]) -> None:
         "data": data,
         "attributes": {name: value for name, value in attributes.items() if value},
     }
-    with _calling():
+    with _errors():
         _clients().publisher.publish(topic=topic, messages=[message], **_SLOW_CALL)
 
 
 def _pull(subscription: str, most: int, stop: threading.Event, seconds: float) -> list[Any]:
-    """Through the bare call, since only that can be cancelled."""
+    """Wait for messages. It uses the gRPC stub, since the client's own `pull` cannot be cancelled."""
     request = pubsub_v1.PullRequest(subscription=subscription, max_messages=most)
     routing = [("x-goog-request-params", f"subscription={subscription}")]
-    with _calling():
+    with _errors():
         call = _clients().subscriber.transport.pull.future(
             request, timeout=seconds, metadata=routing
         )
@@ -240,7 +246,7 @@ def _pull(subscription: str, most: int, stop: threading.Event, seconds: float) -
 
 
 @contextmanager
-def _calling() -> Iterator[None]:
+def _errors() -> Iterator[None]:
     try:
         yield
     except exceptions.NotFound as error:
@@ -266,20 +272,13 @@ def _clients() -> _Clients:
 
 @cache
 def _connect(emulator: str) -> _Clients:
-    kinds = pubsub_v1.PublisherClient, pubsub_v1.SubscriberClient
-    # The client's own channel to an emulator cannot receive messages over 4 MiB.
-    options = [("grpc.max_receive_message_length", -1), ("grpc.max_reconnect_backoff_ms", 2000)]
-    publisher, subscriber = (
-        kind(
-            transport=kind.get_transport_class("grpc")(
-                channel=grpc.insecure_channel(emulator, options)
-            )
-        )
-        if emulator
-        else kind()
-        for kind in kinds
-    )
-    return _Clients(publisher, subscriber)
+    def client_of(kind: Any) -> Any:
+        if not emulator:
+            return kind()
+        channel = grpc.insecure_channel(emulator, _EMULATOR_OPTIONS)
+        return kind(transport=kind.get_transport_class("grpc")(channel=channel))
+
+    return _Clients(client_of(pubsub_v1.PublisherClient), client_of(pubsub_v1.SubscriberClient))
 
 
 def _subscription_to(topic: str) -> str:

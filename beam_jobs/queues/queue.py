@@ -24,6 +24,7 @@ class Delivery:
     id: str
     """The same each time the message is delivered."""
     receipt: str
+    """What the queue needs to settle this delivery: an ack id, or the leased file's path."""
     data: bytes
     attributes: Mapping[str, str] = field(default_factory=dict)
     has_dead_letters: bool = True
@@ -59,4 +60,4 @@ class Channel(Protocol):
     def send(self, query: Query) -> None: ...
 
     def listening(self, client: str) -> AbstractContextManager[Iterator[Announcement | None]]:
-        """The announcements for one client from now on, with `None` whenever there is a lull."""
+        """The announcements for one client from now on, with `None` after each idle poll."""

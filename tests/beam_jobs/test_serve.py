@@ -231,7 +231,7 @@ def test_a_query_that_was_given_up_is_announced_and_dead_lettered(topic, tmp_pat
     queue = topic.create()
     pubsub._publish(topic.path, PNG, {})
     delivery = queue.take(threading.Event())
-    serving.Ticket.of(delivery, str(tmp_path)).set_starts(serving.MOST_CRASHES)
+    serving.Ticket.of(delivery, str(tmp_path)).save_attempts(serving.Attempts(serving.MOST_CRASHES))
     queue.give_back(delivery)
     with serving_in_thread(tmp_path, **reading(topic)):
         assert eventually(lambda: pulled(f"{topic.path}-dead")) == [PNG]
