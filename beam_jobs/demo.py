@@ -26,6 +26,7 @@ _LABELS: dict[Contender, str] = {
     "texture": "texture",
 }
 _CLOSE_UP = (slice(170, 310), slice(290, 500))
+_PANEL_SIZE = (280, 420)  # twice the close-up's
 
 
 def run_demo(out: Path) -> tuple[Path, api.Evaluation]:
@@ -40,20 +41,21 @@ def run_demo(out: Path) -> tuple[Path, api.Evaluation]:
             on_scored=scored.append,
         )
     picture = out / "comparison.png"
-    save_sheet(draw_sheet(_panels(scored[0]), (280, 420), columns=3), picture)
+    save_sheet(draw_sheet(_panels(scored[0]), _PANEL_SIZE, columns=3), picture)
     return picture, evaluation
 
 
 def _panels(scored: Scored) -> list[Panel]:
     height, width = scored.small.size
     blocks: Bytes = scored.small.rgb().repeat(_SCALE, axis=0).repeat(_SCALE, axis=1)
-    results = [
-        (f"{_LABELS[n]}, {a.score.psnr:.1f} dB", a.result) for n, a in scored.attempts.items()
-    ]
+    restored, *others = (
+        (f"{_LABELS[name]}, {attempt.score.psnr:.1f} dB", attempt.result)
+        for name, attempt in scored.attempts.items()
+    )
     whole = [
         (f"Part of a {width} x {height} input", blocks),
-        results[0],
+        restored,
         ("The original, which is not in the index", scored.truth),
-        *results[1:],
+        *others,
     ]
     return [(label, pixels[_CLOSE_UP]) for label, pixels in whole]

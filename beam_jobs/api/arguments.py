@@ -27,7 +27,7 @@ def sources_of(given: Sources) -> list[str]:
 
 
 def exclusions_of(given: Sequence[Location], sources: list[str]) -> tuple[str, ...]:
-    """What to leave out of some inputs, which may not be all of them."""
+    """What to leave out of some inputs. It is a wrong call to leave out every photo."""
     if (patterns := exclusions(given)) and next(find_photos(sources, patterns), None) is None:
         raise UsageError("every photo is excluded")
     return patterns

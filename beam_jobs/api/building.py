@@ -20,7 +20,7 @@ from sr_engine.compute import CORES
 if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
 
-_CLUSTER_LANES = 64
+_CLUSTER_LANES = 64  # the most workers that a crawl on a cluster can keep busy
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,9 @@ app = App(
     help="Enlarge small photos with detail from a photo library.",
     default_parameter=Parameter(negative=()),
 )
+_INTERRUPTED = 128 + signal.SIGINT  # the exit code, as shells give it
+_SHOW_CURSOR = "\x1b[?25h"  # a progress bar hides it
+_STDERR = 2
 _COMMANDS: list[Callable[..., int | None]] = [
     evaluating.demo,
     crawling.crawl,
@@ -60,9 +63,9 @@ def main() -> None:
 def _interrupt(*_: object) -> None:
     """Exit at once. Beam's threads would finish the whole job first."""
     disk.abandon_writes()
-    show_cursor = "\x1b[?25h" if os.isatty(2) else ""
-    os.write(2, f"{show_cursor}\nInterrupted. Run the same command to go on.\n".encode())
-    os._exit(130)
+    show_cursor = _SHOW_CURSOR if os.isatty(_STDERR) else ""
+    os.write(_STDERR, f"{show_cursor}\nInterrupted. Run the same command to go on.\n".encode())
+    os._exit(_INTERRUPTED)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -81,6 +84,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    """Flags that are not ours go to Beam, which is imported only if there are any."""
     extra = {}
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)

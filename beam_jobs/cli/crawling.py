@@ -8,6 +8,13 @@ from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say
 from beam_jobs.crawl.options import FlickrSearch, Rules
 from sr_engine.errors import UsageError
 
+_FAILURES = {"failed", "missing", "invalid", "unreadable", "private", "too_large"}
+_ADVICE = {
+    "failed": "Run the same command again to retry those that failed. manifest/ has the reasons.",
+    "private": "Private addresses were refused; --allow-private permits them.",
+    "unlicensed": "Some licences do not plainly permit derived work; --licenses accepts more.",
+}
+
 
 def crawl(
     source: str,
@@ -46,11 +53,3 @@ def crawl(
         if status in counts:
             say(advice)
     return 1 if counts.keys() & _FAILURES else 0
-
-
-_FAILURES = {"failed", "missing", "invalid", "unreadable", "private", "too_large"}
-_ADVICE = {
-    "failed": "Run the same command again to retry those that failed. manifest/ has the reasons.",
-    "private": "Private addresses were refused; --allow-private permits them.",
-    "unlicensed": "Some licences do not plainly permit derived work; --licenses accepts more.",
-}

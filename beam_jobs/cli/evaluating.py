@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from beam_jobs.evaluation.findings import Findings
     from beam_jobs.evaluation.scoring import Failed, Row
 
+_JSON_DIGITS = 4
+
 
 def demo(*, out: Path = Path("demo")) -> None:
     """Index some bundled photos, enlarge another, and draw a comparison.
@@ -28,7 +30,7 @@ def demo(*, out: Path = Path("demo")) -> None:
 
     say("Indexing the photos that scikit-image bundles, then enlarging one that is not among them.")
     picture, evaluation = run_demo(out)
-    _print_means(evaluation.means)
+    _print_scores(evaluation.means)
     emit(f"Open {picture}")
 
 
@@ -81,15 +83,10 @@ def evaluate(
     if json:
         for row in rows:
             subject = {"input": row.input} if row.input else {"photos": row.photos}
-            emit(
-                {
-                    "method": row.method,
-                    **subject,
-                    **{k: round(v, 4) for k, v in row.figures.items()},
-                }
-            )
+            figures = {name: round(value, _JSON_DIGITS) for name, value in row.figures.items()}
+            emit({"method": row.method, **subject, **figures})
     elif rows:
-        _print_means(rows)
+        _print_scores(rows)
     return _report_failures(evaluation.failed)
 
 
@@ -112,16 +109,15 @@ def _print_findings(findings: "Findings", *, json: bool) -> None:
             print_table(*table.lines())
 
 
-def _print_means(rows: Sequence["Row"]) -> None:
-    lines = (
-        [row.method, _shortened(row.input) or str(row.photos)]
-        + [
+def _print_scores(rows: Sequence["Row"]) -> None:
+    def line(row: "Row") -> list[str]:
+        figures = (
             form.format(row.figures[name]) if name in row.figures else ""
             for name, (_, form) in COLUMNS.items()
-        ]
-        for row in rows
-    )
-    print_table(["Method", "Photos", *(title for title, _ in COLUMNS.values())], *lines)
+        )
+        return [row.method, _shortened(row.input) or str(row.photos), *figures]
+
+    print_table(["Method", "Photos", *(title for title, _ in COLUMNS.values())], *map(line, rows))
 
 
 def _shortened(uri: str) -> str:

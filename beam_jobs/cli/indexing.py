@@ -1,6 +1,6 @@
 """Commands that build and search an index."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -9,7 +9,11 @@ from beam_jobs.cli.upkeep import describe_rejection
 from beam_jobs.storage import files
 from sr_engine.errors import UsageError
 
-_ALWAYS_COUNTED = 4  # indexed, blurred, duplicate and unreadable
+if TYPE_CHECKING:
+    from beam_jobs.api import Indexed
+    from beam_jobs.library.neighbors import Neighbor
+
+_ALWAYS_COUNTED = ("indexed", "blurred", "duplicate", "unreadable")
 
 
 def index(
@@ -48,7 +52,6 @@ def index(
         Print the counts as JSON.
     """
     from beam_jobs import api
-    from beam_jobs.storage.passing_over import describe_unread
     from schemas.json import to_json
 
     with progress_bar("Indexing") as bar:
@@ -69,16 +72,19 @@ def index(
         say(f"Warning: {warning}")
     if indexed.excluded:
         say(f"This index leaves out {', '.join(indexed.excluded)}; --unexclude undoes that.")
-    summary = indexed.summary
-    counts = ", ".join(
-        describe_unread(indexed.unread)
-        if f.name == "unread"
-        else f"{getattr(summary, f.name)} {f.name}"
-        for f in summary.DESCRIPTOR.fields
-        if f.number <= _ALWAYS_COUNTED or getattr(summary, f.name)
+    emit(to_json(indexed.summary) if json else _describe_counts(indexed))
+    return 1 if indexed.summary.unreadable else 0
+
+
+def _describe_counts(indexed: "Indexed") -> str:
+    from beam_jobs.storage.passing_over import describe_unread
+
+    counts = dict.fromkeys(_ALWAYS_COUNTED, 0)
+    counts |= {field.name: count for field, count in indexed.summary.ListFields()}
+    return ", ".join(
+        describe_unread(indexed.unread) if name == "unread" else f"{count} {name}"
+        for name, count in counts.items()
     )
-    emit(to_json(summary) if json else counts)
-    return 1 if summary.unreadable else 0
 
 
 def neighbors(
@@ -119,18 +125,20 @@ def neighbors(
     matches = api.neighbors(query, index, k=k)
     if sheet:
         save_sheet(neighbor_sheet(query.rgb(), matches.found), sheet)
-    for warning in matches.warnings if matches.found else [*matches.warnings, "no photo to offer"]:
+    for warning in matches.warnings:
         say(f"Warning: {warning}")
+    if not matches.found:
+        say("Warning: no photo to offer")
     for match in matches.found:
-        each = {name: round(distance, 2) for name, distance in match.distances.items() if features}
-        if json:
-            marks = {"same_place": match.same_place, "same_photo": match.same_photo}
-            found = {"uri": match.uri, "distance": round(match.distance, 4), "id": match.photo.id}
-            emit(found | marks | ({"features": each} if features else {}))
-        else:
-            details = (f"{name}={distance}" for name, distance in each.items())
-            emit(
-                "  ".join(
-                    filter(None, [f"{match.distance:6.3f}", match.uri, match.mark(), *details])
-                )
-            )
+        _print_neighbor(match, features=features, json=json)
+
+
+def _print_neighbor(match: "Neighbor", *, features: bool, json: bool) -> None:
+    by_feature = {name: round(value, 2) for name, value in match.distances.items() if features}
+    if json:
+        marks = {"same_place": match.same_place, "same_photo": match.same_photo}
+        found = {"uri": match.uri, "distance": round(match.distance, 4), "id": match.photo.id}
+        emit(found | marks | ({"features": by_feature} if features else {}))
+    else:
+        details = (f"{name}={distance}" for name, distance in by_feature.items())
+        emit("  ".join(filter(None, [f"{match.distance:6.3f}", match.uri, match.mark(), *details])))

@@ -86,7 +86,7 @@ def match(
     return 1 if counts["failed"] else 0
 
 
-def summary(found: "Match") -> str:
+def describe_match(found: "Match") -> str:
     """What `upscale` says of one input."""
     if found.kind == "none":
         return "no match"
@@ -97,7 +97,7 @@ def summary(found: "Match") -> str:
 
 
 def _other_parts(found: "Match") -> list["Match"]:
-    """Of a collage."""
+    """The originals of a collage's other pictures."""
     return [part for part in found.further if part.kind == "original" and not part.unused]
 
 

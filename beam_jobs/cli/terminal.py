@@ -17,6 +17,7 @@ BeamOptions = Annotated[Any, Parameter(parse=False)]
 """Marks a command as a job that takes Beam's flags."""
 
 _LOG_SECONDS = 5
+_TABLE_WIDTH = 2000  # so wide that no cell is wrapped or cut
 
 
 def say(text: str) -> None:
@@ -57,7 +58,7 @@ def print_table(header: Sequence[str], *rows: Sequence[str], left: int = 1) -> N
     )
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, emoji=False, width=2000).print(table)
+    Console(markup=False, emoji=False, width=_TABLE_WIDTH).print(table)
 
 
 class ProgressBar:

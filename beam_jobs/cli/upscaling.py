@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from beam_jobs.cli.matching import summary
+from beam_jobs.cli.matching import describe_match
 from beam_jobs.cli.terminal import BeamOptions, emit, progress_bar, say, say_problems, say_unread
 from beam_jobs.query.settings import Settings
 
@@ -108,6 +108,6 @@ def print_outcome(outcome: "Outcome", *, json: bool) -> None:
 
     say_problems(outcome)
     if outcome.HasField("match") and not json:
-        say(f"{outcome.input}: {summary(outcome.match)}")
+        say(f"{outcome.input}: {describe_match(outcome.match)}")
     if json or outcome.output:
         emit(to_json(outcome) if json else outcome.output)

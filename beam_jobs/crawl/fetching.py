@@ -54,7 +54,7 @@ _retrying = tenacity.retry(
 
 
 class Fetcher:
-    """The only one, among all workers, that asks the hosts it is given for photos."""
+    """Fetches from some hosts. No other worker asks them for photos, so their limits are kept here."""
 
     def __init__(self, session: aiohttp.ClientSession, rules: Rules) -> None:
         self._session, self._rules = session, rules

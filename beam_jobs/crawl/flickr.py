@@ -149,7 +149,7 @@ def _parameters(search: FlickrSearch, rules: Rules) -> dict[str, str]:
 
 
 class _Client:
-    """Its errors never quote a URL, since that holds the key."""
+    """Calls Flickr's API. Its errors never quote a URL, since that holds the key."""
 
     def __init__(self, search: FlickrSearch, rules: Rules) -> None:
         self._endpoint, self._key = search.endpoint, FLICKR_KEY.read()

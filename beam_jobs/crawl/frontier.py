@@ -19,7 +19,8 @@ def frontier(
 ) -> Iterator[Download]:
     """Each URL once, under the strictest licence stated for it, with the hosts taking turns.
 
-    With `may_break_off`, a source that fails midway gives what it had, and a failed line.
+    With `may_break_off`, a source that fails midway gives the URLs that it had found, and one failed
+    entry that stands for the rest. They are sorted in a temporary SQLite file, as they may be millions.
     """
     with closing(sqlite3.connect("")) as db:
         db.execute("CREATE TABLE urls (url TEXT PRIMARY KEY, host, strictness, entry)")
@@ -28,6 +29,7 @@ def frontier(
                 entry.credit.license = entry.credit.license or UNKNOWN
                 if (kind := licence_kind(entry.credit.license)) not in rules.kinds():
                     entry.status, entry.reason = "unlicensed", f"{kind} is not among --licenses"
+                # Unknown and accepted is 0, stated and accepted is 1, and refused is 2.
                 strictness = (kind != UNKNOWN) + (entry.status == "unlicensed")
                 db.execute(
                     "INSERT INTO urls VALUES (?, ?, ?, ?) ON CONFLICT (url) DO UPDATE "

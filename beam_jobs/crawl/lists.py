@@ -81,12 +81,13 @@ def _entry_of(row: Row, url_names: tuple[str, ...]) -> Download:
     if not cells.keys() & url_names:
         raise ValueError(f"no column of URLs among {', '.join(row)}; name it with --url-column")
     licence_names = [name for form in _LICENCE for name in cells if re.search(form, name)]
-    url, licence, author, page = (
-        next(filter(None, map(cells.get, names)), "")
-        for names in (url_names, licence_names, _AUTHOR, _PAGE)
-    )
-    credit = Credit(author=" ".join(author.split()), license=licence, source=page)
-    return Download(url=url, credit=credit)
+
+    def first_of(names: Iterable[str]) -> str:
+        return next(filter(None, map(cells.get, names)), "")
+
+    author = " ".join(first_of(_AUTHOR).split())
+    credit = Credit(author=author, license=first_of(licence_names), source=first_of(_PAGE))
+    return Download(url=first_of(url_names), credit=credit)
 
 
 def _lines(file: IO[bytes]) -> Iterator[str]:
@@ -101,6 +102,7 @@ def _lines(file: IO[bytes]) -> Iterator[str]:
 
 
 def _text_rows(lines: Iterator[str], url_names: tuple[str, ...]) -> Iterator[Row]:
+    """Tell the list's form from its first lines, and read its rows."""
     lines, ahead = itertools.tee(lines)
     numbered = ((number, line) for number, line in enumerate(ahead) if _has_content(line))
     head = dict(itertools.islice(numbered, _LINES_BEFORE_HEADER))

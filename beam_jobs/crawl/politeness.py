@@ -38,7 +38,7 @@ class Pace:
         self._backoff = FIRST_BACKOFF
 
     def slow_to(self, interval: float) -> None:
-        """From the next request on: the one for robots.txt could not have known."""
+        """Obey a crawl delay. The request after the one for robots.txt still keeps the old pace."""
         if interval > self.interval:
             self._last -= interval - self.interval
             self.interval = interval

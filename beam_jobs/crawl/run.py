@@ -20,7 +20,7 @@ Source = str | FlickrSearch
 
 @dataclass(frozen=True)
 class Crawl:
-    """Its steps may run in different processes."""
+    """The steps of a run, which may take place in different processes."""
 
     into: str
     rules: Rules
@@ -52,7 +52,7 @@ class Crawl:
         return Round(self.into, self.rules, self.time, advance, is_last=is_last).download(entries)
 
     def finish(self, earlier: int) -> CrawlSummary:
-        """Only now can copies that different workers fetched be told apart."""
+        """Mark duplicates, which different workers may have fetched, and count this run's lines."""
         with closing(manifest.Manifest(self.into)) as known:
             repeats = list(known.repeats())
         for repeat in repeats:
@@ -81,6 +81,7 @@ class Crawl:
         return True
 
     def _is_let_in_now(self, entry: Download, before: Download) -> bool:
+        """Whether this run may get a photo that an earlier one did not."""
         by_status = {
             "failed": True,
             "unlicensed": not entry.status,
@@ -92,8 +93,10 @@ class Crawl:
 
 
 def _may_have_been_asked_wrongly(entry: Download, before: Download) -> bool:
-    """For a line of format 1, whose crawler normalised URLs, returned no cookies, knew one size of a
-    photo, and took a bad certificate for a bad URL.
+    """Whether a line of format 1 may record a fault of that release's crawler, and not of the URL.
+
+    It normalised URLs, returned no cookies, knew one size of each photo, and took a bad certificate
+    for a bad URL.
     """
     if before.status == "invalid":
         return bool(host_of(entry))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+_WHOLE_FROM = 100  # a figure this large is printed without decimals
+
 
 @dataclass(frozen=True)
 class Table:
@@ -17,13 +19,7 @@ class Table:
         columns = list(dict.fromkeys(name for row in self.rows.values() for name in row))
         columns = sorted(columns, key=float) if self.x_label else columns
         cells = (
-            [
-                name,
-                *(
-                    f"{row[c]:.{0 if abs(row[c]) >= 100 else 3}f}" if c in row else ""
-                    for c in columns
-                ),
-            ]
+            [name, *(_figure(row[column]) if column in row else "" for column in columns)]
             for name, row in self.rows.items()
         )
         return [[self.subject, *columns], *cells]
@@ -33,4 +29,9 @@ class Table:
 class Findings:
     title: str
     method: str
+    """How the study was done, in a sentence or two."""
     tables: list[Table] = field(default_factory=list)
+
+
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= _WHOLE_FROM else f"{value:.3f}"

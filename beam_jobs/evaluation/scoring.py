@@ -105,7 +105,7 @@ def attempt(case: Case, contender: Contender, trial: Trial, library: Library | N
 
 
 def score_cases(cases: Iterable[Case], trial: Trial, library: Library | None) -> Iterator[Scored]:
-    """One at a time, so that the times are those of a lone query."""
+    """Score each case in turn. Nothing runs beside it, so that its times are those of a lone query."""
     contenders = trial.contenders(has_index=library is not None)
     for number, case in enumerate(cases):
         if number == 0:
@@ -121,7 +121,10 @@ def score_cases(cases: Iterable[Case], trial: Trial, library: Library | None) ->
 def _warm_up(
     case: Case, contenders: Sequence[Contender], trial: Trial, library: Library | None
 ) -> None:
-    """So that no time includes loading. A crop runs the same code, but caches for another size."""
+    """Run each method once, so that no measured time includes loading networks or compiling.
+
+    The input is cropped by a pixel, so that what is cached for its own size is still timed.
+    """
     crop = replace(case.small, colour=case.small.colour[1:, 1:].copy())
     for contender in contenders:
         enlarge(crop, trial.settings(contender), library, exclude=case.copies)
@@ -145,7 +148,7 @@ def summarise(rows: Sequence[Row]) -> list[Row]:
     means = []
     for method in dict.fromkeys(row.method for row in rows):
         own = [row.figures for row in rows if row.method == method]
-        figures = {name: fmean(figures[name] for figures in own) for name in own[0]}
-        figures["worst_gain"] = min(figures["gain"] for figures in own)
+        figures = {name: fmean(one[name] for one in own) for name in own[0]}
+        figures["worst_gain"] = min(one["gain"] for one in own)
         means.append(Row(method, "", len(own), figures))
     return means

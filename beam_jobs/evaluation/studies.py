@@ -28,6 +28,9 @@ _STUDY_SIDE, _PATCHES_A_BAND = 512, 12
 _QUERY_SHRINKING = 8  # scenes are matched from an input this many times smaller
 _OWN_SCALES = "internal (all scales)"
 _STUDIO_RANGE = 219  # levels from black to white in BT.601 luma, on which scores are taken
+_COARSE_NOISE_SIGMA = 0.2  # in the input's pixels
+_BASELINE_ROUNDS = 8  # of back-projection, after bicubic
+_LEAST_CONTRAST = 1  # level of standard deviation
 _STAGES: dict[str, dict[str, Any]] = {
     "best match": {"inference": "best-match", "back_projection": False},
     "belief propagation": {"inference": "belief-propagation", "back_projection": False},
@@ -38,6 +41,8 @@ _STAGES: dict[str, dict[str, Any]] = {
 
 
 class _Means:
+    """Gathers figures by row and column, for a table of their means."""
+
     def __init__(self) -> None:
         self._values = defaultdict[str, dict[str, list[float]]](lambda: defaultdict(list))
 
@@ -78,7 +83,10 @@ def patch_study(cases: Iterable[Case], library: Library) -> Findings:
 
 
 def _example_sets(case: Case, grey: Floats, library: Library) -> dict[str, list[Floats]]:
-    """The four that the paper compares. Of the photo's own, an upscaler has only the limited one."""
+    """The four sources of example patches that the paper compares.
+
+    "Limited" starts from half the photo's size, which is all that a real upscaler would have.
+    """
     small = to_bytes(resize(case.truth, scaled(size_of(case.truth), 1 / _QUERY_SHRINKING)))
     half = resize(grey, scaled(size_of(grey), 0.5))
     return {
@@ -94,14 +102,7 @@ def texture_study(cases: Iterable[Case], trial: Trial, library: Library) -> Find
     means = _Means()
     for case in cases:
         results = {name: attempt(case, name, trial, library).result for name in TEXTURE_CONTENDERS}
-        wanted, present = (
-            fine_detail(luma(results[name]), trial.scale).var() for name in ("texture", "prior")
-        )
-        white = np.random.default_rng(case.seed).standard_normal(size_of(case.truth), np.float32)
-        for name, noise in (("white", white), ("coarse", blur(white, trial.scale / 5))):
-            fine = fine_detail(noise, trial.scale)
-            added = fine * np.sqrt(max(wanted - present, 0) / fine.var())
-            results[f"prior + {name} noise"] = to_bytes(results["prior"] + added[..., None])
+        results |= _noise_controls(case, trial.scale, results["prior"], results["texture"])
         for name, result in results.items():
             score = metrics.score(result, case.truth, case.small)
             likeness = texture_likeness(luma(result), luma(case.truth), trial.scale)
@@ -112,6 +113,18 @@ def texture_study(cases: Iterable[Case], trial: Trial, library: Library) -> Find
         "The noise is as strong as the texture that it stands in for.",
         [Table("Likeness of texture to the truth", "Method", means.rows())],
     )
+
+
+def _noise_controls(case: Case, scale: int, prior: Bytes, texture: Bytes) -> dict[str, Bytes]:
+    """The prior's result, with enough noise to give it as much fine detail as the texture's has."""
+    wanted, present = (fine_detail(luma(result), scale).var() for result in (texture, prior))
+    white = np.random.default_rng(case.seed).standard_normal(size_of(case.truth), np.float32)
+    controls = {}
+    for name, noise in (("white", white), ("coarse", blur(white, scale * _COARSE_NOISE_SIGMA))):
+        fine = fine_detail(noise, scale)
+        added = fine * np.sqrt(max(wanted - present, 0) / fine.var())
+        controls[f"prior + {name} noise"] = to_bytes(prior + added[..., None])
+    return controls
 
 
 def self_study(cases: Iterable[Case], trial: Trial) -> Findings:
@@ -139,7 +152,11 @@ def self_study(cases: Iterable[Case], trial: Trial) -> Findings:
 
 def _stage_scores(case: Case, start: Recipe) -> dict[str, metrics.Score]:
     levels, size = case.small.levels(), size_of(case.truth)
-    results = {"bicubic + back-projection": back_project(resize(levels, size), levels, rounds=8)}
+    results = {
+        "bicubic + back-projection": back_project(
+            resize(levels, size), levels, rounds=_BASELINE_ROUNDS
+        )
+    }
     for name, changes in _STAGES.items():
         recipe = replace(start, **changes)
         results[name] = enlarge_from_self(levels, size, recipe, lossy=case.small.lossy)
@@ -151,7 +168,7 @@ def _stage_scores(case: Case, start: Recipe) -> dict[str, metrics.Score]:
 
 def _table_row(case: Case, trial: Trial, ours: metrics.Score) -> dict[str, float]:
     """A photo's figures for the paper's table 1, or none if it is too flat to normalise by."""
-    if (contrast := luma(case.truth).std() * _STUDIO_RANGE / 255) <= 1:
+    if (contrast := luma(case.truth).std() * _STUDIO_RANGE / 255) <= _LEAST_CONTRAST:
         return {}
     bicubic = attempt(case, "bicubic", trial, None).score
     rmse, bicubic_rmse = (255 * 10 ** (-score.psnr / 20) / contrast for score in (ours, bicubic))

@@ -20,9 +20,9 @@ from beam_jobs.qdrant.faults import (
     waiting_while_busy,
 )
 from beam_jobs.qdrant.store import (
-    GRAPH_BUILD_BREADTH,
-    GRAPH_LINKS,
-    GRAPH_SEARCH_BREADTH,
+    HNSW_EF,
+    HNSW_EF_CONSTRUCT,
+    HNSW_M,
     SCENE_KEY,
     Collection,
     Payload,
@@ -39,6 +39,7 @@ from sr_engine.features.words import Words
 Answer = TypeVar("Answer")
 
 _JOURNAL = Collection("journal", {})
+"""Holds a point for each mark of `loaded_pages`."""
 _POINTS_A_REQUEST = 256  # far under the server's 32 MB
 _ANSWER_SECONDS = 60
 _FIRST_ID = "0" * 32
@@ -65,7 +66,7 @@ class ClientStore:
         return self._call(self._client.collection_exists, _JOURNAL)
 
     def create(self, collections: Sequence[Collection]) -> None:
-        """Create whichever are missing. The journal comes last, so that it vouches for the rest."""
+        """Create whichever are missing. The journal comes last, so if it exists the others do."""
         if self.exists():
             for collection in collections:
                 self._add_vectors(collection)
@@ -102,7 +103,7 @@ class ClientStore:
                 limit=search.limit,
                 filter=None if search.scenes is None else _of_scenes(search.scenes),
                 with_payload=True,
-                params=models.SearchParams(hnsw_ef=GRAPH_SEARCH_BREADTH, exact=search.exact)
+                params=models.SearchParams(hnsw_ef=HNSW_EF, exact=search.exact)
                 if self._is_server
                 else None,
             )
@@ -208,8 +209,8 @@ def _dense(collection: Collection) -> dict[str, models.VectorParams]:
             datatype=models.Datatype.UINT8,
             on_disk=name not in collection.graphs,
             hnsw_config=models.HnswConfigDiff(
-                m=GRAPH_LINKS if name in collection.graphs else 0,
-                ef_construct=GRAPH_BUILD_BREADTH,
+                m=HNSW_M if name in collection.graphs else 0,
+                ef_construct=HNSW_EF_CONSTRUCT,
                 payload_m=0,
             ),
         )
@@ -218,8 +219,9 @@ def _dense(collection: Collection) -> dict[str, models.VectorParams]:
 
 
 def _detach(response: httpx.Response) -> None:
-    """A response and its stream refer to each other, so without this the megabytes of each request
-    would stay in memory until Python next looks for cycles.
+    """Break the cycle between a response and its stream.
+
+    Otherwise the megabytes of each request stay in memory until Python next looks for cycles.
     """
     response.stream = httpx.ByteStream(response.read())
 

@@ -13,9 +13,9 @@ import qdrant_edge as edge
 
 from beam_jobs.qdrant.seal import Seal
 from beam_jobs.qdrant.store import (
-    GRAPH_BUILD_BREADTH,
-    GRAPH_LINKS,
-    GRAPH_SEARCH_BREADTH,
+    HNSW_EF,
+    HNSW_EF_CONSTRUCT,
+    HNSW_M,
     SCENE_KEY,
     Collection,
     Payload,
@@ -83,7 +83,7 @@ class EdgeStore:
                 query=edge.Query.Nearest(_vector(search.vector), search.using),
                 filter=None if search.scenes is None else _of_scenes(search.scenes),
                 with_payload=True,
-                params=edge.SearchParams(GRAPH_SEARCH_BREADTH, search.exact),
+                params=edge.SearchParams(HNSW_EF, search.exact),
             )
             for search in searches
         ]
@@ -98,7 +98,8 @@ class EdgeStore:
         return [point.payload or {} for point in points]
 
     def count(self, collection: Collection) -> int:
-        return self._shards[collection.name].count(edge.CountRequest())
+        with self._faults():
+            return self._shards[collection.name].count(edge.CountRequest())
 
     def loaded_pages(self) -> set[str]:
         return self._pages
@@ -164,8 +165,8 @@ def _open_shard(folder: Path, collection: Collection, is_new: bool) -> edge.Edge
             edge.Distance.Euclid,
             datatype=edge.VectorStorageDatatype.Uint8,
             hnsw_config=edge.HnswIndexConfig(
-                GRAPH_LINKS if name in collection.graphs else 0,
-                GRAPH_BUILD_BREADTH,
+                HNSW_M if name in collection.graphs else 0,
+                HNSW_EF_CONSTRUCT,
                 full_scan_threshold=_FULL_SCAN_KILOBYTES,
                 payload_m=0,
             ),

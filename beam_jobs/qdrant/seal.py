@@ -10,7 +10,11 @@ from beam_jobs.storage import files
 
 
 class Seal:
-    """A file that lists the size and time of all the others. It is absent while they change."""
+    """A file that lists the size and time of all the others in a folder.
+
+    `open` deletes it before they change and `close` writes it again, so a crash leaves none. It also
+    keeps the marks of the loaded `pages`, and counts as absent if the collections' `layout` differs.
+    """
 
     def __init__(self, folder: Path, layout: object) -> None:
         self._folder, self._file, self._layout = folder, folder / "seal.json", repr(layout)

@@ -15,8 +15,8 @@ SCENE_KEY = "scene"
 
 Payload = dict[str, Any]
 Vector = Bytes | Words
-GRAPH_LINKS, GRAPH_BUILD_BREADTH, GRAPH_SEARCH_BREADTH = 16, 100, 256
-
+HNSW_M, HNSW_EF_CONSTRUCT, HNSW_EF = 16, 100, 256
+"""The links of each node, and the candidates kept while building the graph and while searching."""
 
 stop_waiting = ContextVar[threading.Event | None]("stop_waiting", default=None)
 """Once this event is set, a request gives up waiting for a server that is too busy."""

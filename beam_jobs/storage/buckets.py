@@ -28,7 +28,8 @@ _connecting = threading.Lock()
 
 
 def job_flags() -> dict[str, Any]:
-    """The launcher has them from its command line, and a remote worker from Beam."""
+    """The job's Beam flags. A remote worker has them from Beam, and the launcher from its command line."""
+    # Beam is slow to import, and a process that has not imported it is no worker.
     providers = sys.modules.get("apache_beam.options.value_provider")
     return (providers and providers.RuntimeValueProvider.runtime_options) or command_line_flags
 

@@ -19,6 +19,7 @@ from beam_jobs.storage.backend import Stat, Versioned
 _DRAFT_NAME = re.compile(r"\.[0-9a-f]{32}\.partial")
 _ESCAPE = re.compile(r"\\x([89a-f][0-9a-f])")
 _FIRST_SURROGATE = 0xDC00  # Python holds a byte that is not UTF-8 as this plus the byte
+_FOLDERS_REMEMBERED = 4096
 _drafts, _drafting = set[Path](), threading.RLock()
 
 
@@ -33,7 +34,7 @@ class Disk:
     def write(self, uri: str, data: bytes) -> None:
         path = local_path(uri)
         _clear_drafts_once(path.parent)
-        while not _publish(path, data):
+        while not _write_through_draft(path, data):
             pass
 
     def write_if(self, uri: str, data: bytes, tag: str | None) -> bool:
@@ -94,13 +95,13 @@ def abandon_writes() -> None:
         draft.unlink(missing_ok=True)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_FOLDERS_REMEMBERED)
 def _clear_drafts_once(folder: Path) -> None:
     with suppress(PermissionError):  # another user's, in a shared folder
         clear_drafts(folder)
 
 
-def _publish(path: Path, data: bytes) -> bool:
+def _write_through_draft(path: Path, data: bytes) -> bool:
     """False if another process cleared the draft away before it was renamed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.partial")

@@ -63,11 +63,9 @@ def open_file(uri: str) -> BinaryIO:
 
 
 def read(uri: str) -> bytes:
-    return (
-        (bucket_client(uri).read(uri).data or b"")
-        if is_remote(uri)
-        else local_path(uri).read_bytes()
-    )
+    if is_remote(uri):
+        return bucket_client(uri).read(uri).data or b""
+    return local_path(uri).read_bytes()  # the backend would also hash it, for its tag
 
 
 def read_versioned(uri: str) -> Versioned:
@@ -120,7 +118,7 @@ def names(folder: str) -> list[str]:
 def stats(folder: str) -> dict[str, Stat]:
     """The files directly in a folder, by name."""
     listed = ((name, found) for name, found in children(folder) if not name.endswith("/"))
-    return {name: found for name, free in listed if (found := free or stat(join(folder, name)))}
+    return {name: found for name, known in listed if (found := known or stat(join(folder, name)))}
 
 
 def concurrently(request: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:

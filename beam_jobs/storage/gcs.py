@@ -18,7 +18,7 @@ from beam_jobs.storage.buckets import CONNECT_SECONDS, download, http_error
 from sr_engine.errors import ScenesrError
 
 _ANSWER_SECONDS, _RETRY_SECONDS = 60, 20
-_PATIENCE = {
+_CALL_OPTIONS = {
     "timeout": (CONNECT_SECONDS, _ANSWER_SECONDS),
     "retry": DEFAULT_RETRY.with_timeout(_RETRY_SECONDS),
 }
@@ -40,12 +40,12 @@ class Gcs:
 
     def open(self, uri: str) -> BinaryIO:
         with _errors(uri):
-            return download(lambda file: self._blob(uri).download_to_file(file, **_PATIENCE))
+            return download(lambda file: self._blob(uri).download_to_file(file, **_CALL_OPTIONS))
 
     def read(self, uri: str) -> Versioned:
         blob = self._blob(uri)
         with _errors(uri):
-            return Versioned(blob.download_as_bytes(**_PATIENCE), str(blob.generation))
+            return Versioned(blob.download_as_bytes(**_CALL_OPTIONS), str(blob.generation))
 
     def write(self, uri: str, data: bytes) -> None:
         with _errors(uri):
@@ -60,18 +60,18 @@ class Gcs:
     def stat(self, uri: str) -> Stat | None:
         bucket, name = split_bucket(uri)
         with _errors(uri):
-            blob = self._client.bucket(bucket).get_blob(name, **_PATIENCE) if name else None
+            blob = self._client.bucket(bucket).get_blob(name, **_CALL_OPTIONS) if name else None
         return blob and _stat_of(blob)
 
     def delete(self, uri: str) -> None:
         with suppress(FileNotFoundError), _errors(uri):
-            self._blob(uri).delete(**_PATIENCE)
+            self._blob(uri).delete(**_CALL_OPTIONS)
 
     def children(self, folder: str) -> Iterator[tuple[str, Stat | None]]:
         bucket, prefix = split_bucket(f"{folder}/")
         with _errors(folder):
             for page in self._client.list_blobs(
-                bucket, prefix=prefix, delimiter="/", **_PATIENCE
+                bucket, prefix=prefix, delimiter="/", **_CALL_OPTIONS
             ).pages:
                 yield from ((blob.name.removeprefix(prefix), _stat_of(blob)) for blob in page)
                 yield from ((name.removeprefix(prefix), None) for name in page.prefixes)
@@ -82,7 +82,7 @@ class Gcs:
 
     def _upload(self, uri: str, data: bytes, generation: int | None) -> None:
         self._blob(uri).upload_from_string(
-            data, "application/octet-stream", if_generation_match=generation, **_PATIENCE
+            data, "application/octet-stream", if_generation_match=generation, **_CALL_OPTIONS
         )
 
 

@@ -65,12 +65,13 @@ class Source:
         """
         if not self.exclude:
             return False
-        parts, named = uri.split("/"), (self.root or self.uri).rstrip("/").count("/") + 1
-        top = named + bool(self.pattern)  # the root of a glob was not named itself
-        paths = [p for p in self.exclude if files.is_remote(p) or Path(p).is_absolute()]
+        parts = uri.split("/")
+        root_depth = len((self.root or self.uri).rstrip("/").split("/"))
+        named_depth = root_depth + bool(self.pattern)  # the root of a glob was not named itself
+        whole_paths = [p for p in self.exclude if files.is_remote(p) or Path(p).is_absolute()]
         return any(
-            is_excluded(parts[:end], self.exclude if end >= top else paths)
-            for end in range(1, len(parts) + 1)
+            is_excluded(parts[:depth], self.exclude if depth >= named_depth else whole_paths)
+            for depth in range(1, len(parts) + 1)
         )
 
     def passes_over(self, folder: str) -> bool:
@@ -145,7 +146,7 @@ def walk(step: Step) -> Iterator[Found]:
 
 
 def finish_step(step: Step) -> Iterator[Photo]:
-    """The photos of `walk`."""
+    """All the photos that are below a step."""
     return (found for found in walk(step) if isinstance(found, Photo))
 
 

@@ -55,8 +55,8 @@ def page_names(folder: str) -> list[str]:
 def read_page(folder: str, name: str) -> list[Download]:
     lines = files.read(files.join(folder, "manifest", name)).splitlines()
     try:
-        _run_of(name)
-        return [json_format.Parse(line, Download(), True) for line in lines]
+        _run_of(name)  # which raises for a file that no crawl wrote
+        return [json_format.Parse(line, Download(), ignore_unknown_fields=True) for line in lines]
     except (ValueError, json_format.ParseError):
         raise ScenesrError(f"manifest/{name} is damaged; delete it and crawl again") from None
 
@@ -116,7 +116,7 @@ class Manifest:
         return next(self._lines("url = ? AND format = 1", url), None) is not None
 
     def repeats(self) -> Iterator[Download]:
-        """Lines marked ok whose photo an earlier line has too."""
+        """The lines with the status ok whose file an earlier such line already names."""
         first = "SELECT min(rowid) FROM lines WHERE status = 'ok' GROUP BY path"
         return self._lines(f"status = 'ok' AND rowid NOT IN ({first})")
 
