@@ -5,7 +5,6 @@ The lock dies with the process, and then another worker takes the folder over.
 """
 
 import logging
-import math
 import os
 import re
 import shutil
@@ -255,9 +254,9 @@ def _is_complete(path: Path) -> bool:
         return False
     if _PUBLISHED.fullmatch(path.name):
         return True
-    if (quiet := time.time() - found.st_ctime) < 0:  # a file server's clock is ahead of ours
-        quiet = math.inf
-    if quiet < _QUIET_WHOLE or _is_being_written(path):
+    # This is below 0 if a file server's clock is ahead. A file is then taken once it reads whole.
+    quiet = time.time() - found.st_ctime
+    if 0 <= quiet < _QUIET_WHOLE or _is_being_written(path):
         return False
     return quiet >= _QUIET_BROKEN or _reads_whole(path, found.st_ctime)
 

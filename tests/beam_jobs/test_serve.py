@@ -10,6 +10,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -261,6 +262,16 @@ def test_a_file_still_being_copied_is_not_read_early(tmp_path, monkeypatch, stay
         assert delivery.data == PNG and inbox.take(threading.Event()) is None
         inbox.acknowledge(delivery, failed=False)
     assert (tmp_path / "done" / "a.png").read_bytes() == PNG
+
+
+def test_half_a_file_is_not_read_when_the_file_servers_clock_is_ahead(tmp_path, monkeypatch):
+    monkeypatch.setattr(inbox_module, "time", SimpleNamespace(time=lambda: time.time() - 600))
+    inbox = inbox_module.Inbox.at(tmp_path)
+    (tmp_path / "half.png").write_bytes(PNG[:500])
+    (tmp_path / "whole.png").write_bytes(PNG)
+    delivery = inbox.take(threading.Event())
+    with inbox.holding(delivery):
+        assert delivery.data == PNG and inbox.take(threading.Event()) is None
 
 
 def test_new_photos_are_used_without_a_restart(folder, small_file, tmp_path):
