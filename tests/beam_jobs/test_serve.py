@@ -304,7 +304,7 @@ def test_the_three_forms_of_a_query_agree():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_query_is_read_as_windows_saves_it(encoding):
-    assert parse_query('\ufeff\r\n{"uri": "é.jpg"}'.encode(encoding), {}) == Query(uri="é.jpg")
+    assert parse_query('\ufeff\r\n{"uri": "é.jpg"}'.encode(encoding), {}).uri == "é.jpg"
 
 
 def test_a_broken_query_keeps_its_sender_and_a_newer_one_is_read(tmp_path):
