@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from beam_jobs.api.arguments import Sources, check_reach, exclusions_of, sources_of
 from beam_jobs.jobs.launcher import launching
-from beam_jobs.query.outages import REFUSED_PATH_ERRORS
+from beam_jobs.query.outages import REFUSED_PATH_ERRORS, probe_storage
 from beam_jobs.query.publishing import publish_photos
-from beam_jobs.query.serving import DEADLINE_SECONDS, probe_storage
+from beam_jobs.query.serving import DEADLINE_SECONDS
 from beam_jobs.query.settings import Settings
 from beam_jobs.queues.choice import open_channel, open_queue
 from beam_jobs.storage import files
-from beam_jobs.storage.files import Location
-from beam_jobs.storage.photos import find_photos
+from beam_jobs.storage.files import Location, Locations
+from beam_jobs.storage.photos import OnUnread, find_photos
 from schemas.query_pb2 import Outcome
 from sr_engine.compute import CORES
 from sr_engine.errors import UsageError
@@ -30,7 +30,7 @@ def serve(
     subscription: str | None = None,
     results_topic: str | None = None,
     inbox: Location | None = None,
-    input_roots: Sequence[Location] = (),
+    input_roots: Locations = (),
     model: Location | None = None,
     deadline: float | None = None,
     lanes: int | None = None,
@@ -41,6 +41,7 @@ def serve(
     from beam_jobs.jobs import placement, runner
     from beam_jobs.jobs.serve import ServeQueries
 
+    input_roots = files.each_of(input_roots)
     check_reach(options, [out, inbox, model, *input_roots], index)
     queue = open_queue(subscription, results_topic, inbox, [out, index, model])
     if (lanes := CORES if lanes is None else lanes) < 1:
@@ -68,11 +69,15 @@ def serve(
 
 
 def _require_rights(out: str) -> None:
-    """Without them no query could be answered. Any other fault is an outage, for lanes to wait out."""
+    """Refuse an `out` in which no query could be answered. Lanes wait out any other fault."""
     try:
         probe_storage(out)
     except OSError as error:
-        if error.errno in {*REFUSED_PATH_ERRORS, errno.EROFS, errno.ENOENT}:  # the last: no bucket
+        if error.errno in {
+            *REFUSED_PATH_ERRORS,
+            errno.EROFS,
+            errno.ENOENT,
+        }:  # ENOENT: no such bucket
             raise UsageError(
                 f"serve has to list, read, write and delete files in {out}: {error.strerror}"
             ) from None
@@ -88,13 +93,15 @@ def publish(
     exclude: Sequence[Location] = (),
     by_uri: bool = False,
     wait: float | None = None,
+    on_unread: OnUnread = lambda _: None,
 ) -> Iterator[Outcome]:
     """Send files, folders or globs to `serve`, as the outcomes are iterated over.
 
-    With `wait`, each is its result; that many seconds with none fail the rest.
+    Without `wait`, an outcome says only whether its photo was sent. With it, each outcome is the
+    photo's result, and once that many seconds pass with no result, the remaining photos fail.
     """
     sources = sources_of(images)
-    photos = find_photos(sources, exclusions_of(exclude, sources))
+    photos = find_photos(sources, exclusions_of(exclude, sources), on_unread)
     return publish_photos(
         photos, open_channel(topic, results_topic, inbox), settings, by_uri=by_uri, wait=wait
     )

@@ -10,6 +10,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -231,7 +232,7 @@ def test_a_query_that_was_given_up_is_announced_and_dead_lettered(topic, tmp_pat
     queue = topic.create()
     pubsub._publish(topic.path, PNG, {})
     delivery = queue.take(threading.Event())
-    serving.Ticket.of(delivery, str(tmp_path)).set_starts(serving.MOST_CRASHES)
+    serving.Ticket.of(delivery, str(tmp_path)).save_attempts(serving.Attempts(serving.MOST_CRASHES))
     queue.give_back(delivery)
     with serving_in_thread(tmp_path, **reading(topic)):
         assert eventually(lambda: pulled(f"{topic.path}-dead")) == [PNG]
@@ -263,6 +264,16 @@ def test_a_file_still_being_copied_is_not_read_early(tmp_path, monkeypatch, stay
     assert (tmp_path / "done" / "a.png").read_bytes() == PNG
 
 
+def test_half_a_file_is_not_read_when_the_file_servers_clock_is_ahead(tmp_path, monkeypatch):
+    monkeypatch.setattr(inbox_module, "time", SimpleNamespace(time=lambda: time.time() - 600))
+    inbox = inbox_module.Inbox.at(tmp_path)
+    (tmp_path / "half.png").write_bytes(PNG[:500])
+    (tmp_path / "whole.png").write_bytes(PNG)
+    delivery = inbox.take(threading.Event())
+    with inbox.holding(delivery):
+        assert delivery.data == PNG and inbox.take(threading.Event()) is None
+
+
 def test_new_photos_are_used_without_a_restart(folder, small_file, tmp_path):
     index, inbox = tmp_path / "index", tmp_path / "inbox"
     api.index(folder, index)
@@ -289,6 +300,11 @@ def test_the_three_forms_of_a_query_agree():
         parse_query(PNG, {"name": "a.png", "scale": "2.5", "method": "bicubic", "trace": "x"})
         == expected
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_query_is_read_as_windows_saves_it(encoding):
+    assert parse_query('\ufeff\r\n{"uri": "é.jpg"}'.encode(encoding), {}).uri == "é.jpg"
 
 
 def test_a_broken_query_keeps_its_sender_and_a_newer_one_is_read(tmp_path):
