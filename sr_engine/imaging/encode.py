@@ -11,7 +11,7 @@ from sr_engine.arrays import Bytes, to_bytes
 from sr_engine.errors import ImageError
 from sr_engine.imaging.captions import jpeg_segment
 from sr_engine.imaging.formats import Format, format_named
-from sr_engine.imaging.image import Image
+from sr_engine.imaging.image import Image, to_levels
 from sr_engine.imaging.write_png import animated_png, still_png
 from sr_engine.imaging.write_tiff import tiff
 
@@ -87,7 +87,7 @@ def _overflows_jpeg(image: Image) -> bool:
 def _in_8_bits(image: Image) -> Image:
     if image.bit_depth == 8:
         return image
-    return image.map_samples(lambda samples: to_bytes(samples / np.float32(257)))
+    return image.map_samples(lambda samples: to_bytes(to_levels(samples)))
 
 
 def _alike(frames: list[Image]) -> list[Image]:

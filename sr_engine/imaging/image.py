@@ -1,5 +1,7 @@
 """The one type for a decoded image."""
 
+import operator
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,23 +13,41 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from sr_engine.arrays import Bytes, Floats, Size, size_of, to_bytes
-from sr_engine.compute import lazy
 from sr_engine.errors import UsageError
 from sr_engine.imaging.colour import convert_profile, luma, profile_space
 from sr_engine.imaging.metadata import Metadata
 from sr_engine.imaging.provenance import Provenance
 from sr_engine.imaging.resample import resize
 
-_STRIP = 256  # rows
 Samples = NDArray[np.unsignedinteger[Any]]
+"""Pixels in 8 or 16 bits, as a file holds them. Levels are the same as floats from 0 to 255."""
+
+_STRIP_ROWS = 256
+_DEEP_WHITE = 65_535
+_DEEP_SAMPLES_A_LEVEL = _DEEP_WHITE // 255
 
 
 class Timing(NamedTuple):
-    """Of one frame of an animation."""
+    """How long one frame of an animation is shown."""
 
     milliseconds: float
     plays: int
     """How often the whole animation is played; 0 means for ever."""
+
+
+@dataclass(eq=False)
+class _Conversions:
+    """The other forms of an image's pixels that have been computed so far."""
+
+    source: tuple[object, ...] = (None, None, None)
+    """The colour, the alpha and the profile that they were computed from."""
+    levels: weakref.ref[Floats] | None = None
+    """Weak, since levels are four times the size of the samples."""
+    rgb_by_profile: dict[bytes | None, Bytes] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[()]]:
+        """A pickled image leaves them behind."""
+        return type(self), ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +65,7 @@ class Image:
     profile: bytes | None = None
     """The ICC profile of `colour`; none means sRGB."""
     extension: str = "png"
-    """What suits the name of the file that it came from."""
+    """The usual extension of the format that it was decoded from."""
     lossy: bool = False
     """Whether the file's compression may have left artefacts."""
     frames: int = 1
@@ -59,13 +79,16 @@ class Image:
     """Gives the frames after the first, decoding them if need be."""
     warnings: tuple[str, ...] = ()
     """What was wrong with the file, such as missing pixels."""
+    _conversions: _Conversions = field(default_factory=_Conversions, repr=False)
+    """A field, so that `dataclasses.replace` hands it on while the pixels stay the same."""
 
     def __post_init__(self) -> None:
-        if self.colour.dtype not in (np.uint8, np.uint16) or self.colour.shape[2:] not in (
-            (),
-            (3,),
-        ):
+        is_grey_or_rgb = self.colour.ndim == 2 or self.colour.shape[2:] == (3,)
+        if self.colour.dtype not in (np.uint8, np.uint16) or not is_grey_or_rgb:
             raise UsageError("an image is uint8 or uint16, shaped (H, W) or (H, W, 3)")
+        source = (self.colour, self.alpha, self.profile)
+        if not all(map(operator.is_, source, self._conversions.source)):
+            object.__setattr__(self, "_conversions", _Conversions(source))
 
     @property
     def size(self) -> Size:
@@ -99,12 +122,12 @@ class Image:
         """(H, W, 3) float32 from 0 to 255, in the image's own profile.
 
         Hidden pixels take the colour of visible ones nearby, so that they leave no fringe.
+        Callers share one array for as long as any of them holds it, so they must not write to it.
         """
-        levels = self._to_levels(self.colour)
-        if levels.ndim == 2:
-            levels = cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB)
-        if self.alpha is not None and self.alpha.any() and not self.alpha.all():
-            levels = _fill_hidden(levels, (self.alpha > 0).astype(np.float32))
+        known = self._conversions
+        if known.levels is None or (levels := known.levels()) is None:
+            levels = self._fresh_levels()
+            known.levels = weakref.ref(levels)
         return levels
 
     def rgb(self, profile: bytes | None = None) -> Bytes:
@@ -112,29 +135,24 @@ class Image:
 
         It is computed once and shared, so callers must not write to it.
         """
-        if profile not in self._rgb_by_profile:
-            self._rgb_by_profile[profile] = self._convert(profile)
-        return self._rgb_by_profile[profile]
-
-    @lazy
-    def _rgb_by_profile(self) -> dict[bytes | None, Bytes]:
-        return {}
-
-    def _convert(self, profile: bytes | None) -> Bytes:
-        plain = self.colour.ndim == 3 and self.bit_depth == 8 and self.alpha is None
-        pixels = np.asarray(self.colour, np.uint8) if plain else to_bytes(self.levels())
-        source, target = (p if profile_space(p) == "RGB" else None for p in (self.profile, profile))
-        if source == target:
-            return pixels
-        return np.array(convert_profile(PIL.Image.fromarray(pixels), source, target))
+        known = self._conversions.rgb_by_profile
+        if profile not in known:
+            known[profile] = self._fresh_rgb(profile)
+        return known[profile]
 
     def with_levels(self, levels: Floats) -> Self:
         """This frame with new pixels of any size, in the form that `levels()` returns."""
         alpha = self.alpha
         if alpha is not None:
-            alpha = self._to_samples(resize(self._to_levels(alpha), size_of(levels)))
+            alpha = self._to_samples(resize(to_levels(alpha), size_of(levels)))
         colour = self._to_samples(luma(levels) if self.colour.ndim == 2 else levels)
-        return replace(self, colour=colour, alpha=alpha, lossy=False, frames=1, later=tuple)
+        return replace(
+            self, colour=colour, alpha=alpha, lossy=False, frames=1, later=tuple, reduced_from=None
+        )
+
+    def with_opacity(self, levels: Floats) -> Self:
+        """This image with a new alpha, from (H, W) levels that run from 0 (hidden) to 255."""
+        return replace(self, alpha=self._to_samples(levels))
 
     def map_samples(self, change: Callable[[Samples], Samples]) -> Self:
         """The same change to colour and to alpha."""
@@ -145,26 +163,47 @@ class Image:
         )
 
     def marked_as_result(self, provenance: Provenance = Provenance(), *, strip: bool) -> Self:
+        """With metadata that is true of a result of this size. `strip` drops the input's own."""
         marked = self.metadata.marked(provenance, self.size)
         return replace(self, metadata=marked.stripped() if strip else marked)
 
-    def _to_levels(self, samples: Samples) -> Floats:
-        levels = samples.astype(np.float32)
-        return levels if self.bit_depth == 8 else levels / np.float32(257)
+    def _fresh_levels(self) -> Floats:
+        levels = to_levels(self.colour)
+        if levels.ndim == 2:
+            levels = cv2.cvtColor(levels, cv2.COLOR_GRAY2RGB)
+        if self.alpha is not None and self.alpha.any() and not self.alpha.all():
+            levels = _fill_hidden(levels, (self.alpha > 0).astype(np.float32))
+        return levels
+
+    def _fresh_rgb(self, profile: bytes | None) -> Bytes:
+        is_plain = self.colour.ndim == 3 and self.bit_depth == 8 and self.alpha is None
+        pixels = np.asarray(self.colour, np.uint8) if is_plain else to_bytes(self.levels())
+        source, target = (p if profile_space(p) == "RGB" else None for p in (self.profile, profile))
+        if source == target:
+            return pixels
+        return np.array(convert_profile(PIL.Image.fromarray(pixels), source, target))
 
     def _to_samples(self, levels: Floats) -> Samples:
         """By strips, since rounding copies the levels, and those of a large result fill a gigabyte."""
         samples = np.empty(levels.shape, self.colour.dtype)
-        for top in range(0, len(levels), _STRIP):
-            strip = levels[top : top + _STRIP]
-            samples[top : top + _STRIP] = (
-                to_bytes(strip) if self.bit_depth == 8 else np.rint(strip * 257).clip(0, 65535)
-            )
+        rounded = to_bytes if self.bit_depth == 8 else _rounded_to_16_bits
+        for top in range(0, len(levels), _STRIP_ROWS):
+            samples[top : top + _STRIP_ROWS] = rounded(levels[top : top + _STRIP_ROWS])
         return samples
 
 
+def to_levels(samples: Samples) -> Floats:
+    """Float32 levels from 0 to 255, of samples of any shape in 8 or 16 bits."""
+    levels = samples.astype(np.float32)
+    return levels if samples.itemsize == 1 else levels / np.float32(_DEEP_SAMPLES_A_LEVEL)
+
+
+def _rounded_to_16_bits(levels: Floats) -> Floats:
+    return np.rint(levels * _DEEP_SAMPLES_A_LEVEL).clip(0, _DEEP_WHITE)
+
+
 def _fill_hidden(levels: Floats, visible: Floats) -> Floats:
-    """Fill from ever smaller averages of the visible pixels."""
+    """Fill the hidden pixels from ever coarser averages of the visible ones (push-pull)."""
     if visible.all():
         return levels
     height, width = visible.shape

@@ -1,6 +1,8 @@
 import contextlib
 import io
+import pickle
 import struct
+import weakref
 import zlib
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -250,3 +252,30 @@ def test_an_avif_is_cropped_to_its_clean_aperture(aperture, shown):
 def test_a_16_bit_png_is_read_without_its_last_chunk():
     data = cv2.imencode(".png", DEEP[..., 2::-1])[1].tobytes()
     np.testing.assert_array_equal(decode(data[:-12]).colour, DEEP[..., :3])
+
+
+def test_conversions_are_shared_until_the_pixels_change():
+    image = Image(DEEP[..., :3])
+    levels, rgb = image.levels(), image.rgb()
+    flagged = replace(image, lossy=True)
+    assert flagged.levels() is levels and flagged.rgb() is rgb
+    np.testing.assert_allclose(
+        replace(image, colour=~image.colour).levels(), 255 - levels, atol=1e-3
+    )
+    assert (image.with_opacity(np.eye(6, 9) * 255).levels() != levels).any()
+    adobe_rgb = decode((BUNDLED / "rocket.jpg").read_bytes()).profile
+    assert (replace(image, profile=adobe_rgb).rgb() != rgb).any()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "expected"), [(np.uint8, [0, 51, 255]), (np.uint16, [0, 13107, 65535])]
+)
+def test_a_new_opacity_is_clipped_and_takes_the_images_depth(dtype, expected):
+    image = Image(np.zeros((1, 3), dtype)).with_opacity(np.float32([[-9, 51, 270]]))
+    np.testing.assert_array_equal(image.alpha, np.array([expected], dtype), strict=True)
+
+
+def test_an_image_does_not_keep_its_levels_alive_and_can_be_pickled():
+    image = Image(SMALL)
+    assert weakref.ref(image.levels())() is None
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(image)).levels(), SMALL)
