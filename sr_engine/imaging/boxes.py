@@ -1,4 +1,4 @@
-"""What AVIF's and HEIC's container says and their decoders do not pass on (ISO/IEC 14496-12)."""
+"""Reading from the boxes of AVIF and HEIC (ISO/IEC 14496-12) what their decoders do not pass on."""
 
 import math
 import struct
@@ -9,7 +9,8 @@ from sr_engine.arrays import Size
 from sr_engine.imaging.stated_colour import StatedColour
 
 _VERSION_BYTES = 4  # a "full" box begins with its version and its flags
-_HIGH_BIT_DEPTH, _TWELVE_BITS = 0x40, 0x20
+_HIGH_BIT_DEPTH, _TWELVE_BITS = 0x40, 0x20  # flags in av1C
+_REPEAT_EDITS = 1  # a flag in elst
 
 
 def stated_colour(data: bytes) -> StatedColour:
@@ -31,11 +32,8 @@ def clean_aperture(data: bytes, size: Size) -> tuple[slice, slice]:
     with suppress(struct.error, ValueError, ZeroDivisionError):
         width, height, right, down = (n / d for n, d in struct.iter_unpack(">iI", crop[:32]))
         top, left = (size[0] - height) / 2 + down, (size[1] - width) / 2 + right  # from the centre
-        if (
-            min(height, width) >= 1
-            and 0 <= top <= size[0] - height
-            and 0 <= left <= size[1] - width
-        ):
+        is_inside = 0 <= top <= size[0] - height and 0 <= left <= size[1] - width
+        if is_inside and min(height, width) >= 1:
             return slice(int(top), int(top + height)), slice(int(left), int(left + width))
     return slice(0, size[0]), slice(0, size[1])
 
@@ -46,17 +44,19 @@ def plays(data: bytes) -> int:
     header, edits = _inside(track, b"tkhd"), _inside(track, b"edts", b"elst")
     if not edits or not header:
         return 0
-    if not edits[3] & 1:  # the flag that repeats the edit
+    if not edits[3] & _REPEAT_EDITS:
         return 1
+    # A box's first byte is its version, and version 1 has times of 64 bits.
     whole = header[28:36] if header[0] else header[20:24]
     once = int.from_bytes(edits[8:16] if edits[0] else edits[8:12])
-    return math.ceil(int.from_bytes(whole) / once) if once and set(whole) != {0xFF} else 0
+    is_endless = set(whole) == {0xFF}
+    return math.ceil(int.from_bytes(whole) / once) if once and not is_endless else 0
 
 
 def _properties(data: bytes, *, only_main: bool = False) -> list[tuple[bytes, memoryview]]:
-    """The main picture's come first, since a gain map or a thumbnail has its own.
+    """The kind and body of each item property, those of the main picture first.
 
-    The others follow, because a picture that is a grid may leave them to its tiles.
+    A gain map or a thumbnail has its own, but a picture that is a grid may have only its tiles'.
     """
     meta = _inside(memoryview(data), b"meta")[_VERSION_BYTES:]
     every = list(_boxes(_inside(meta, b"iprp", b"ipco")))
@@ -67,10 +67,15 @@ def _properties(data: bytes, *, only_main: bool = False) -> list[tuple[bytes, me
 
 
 def _property_numbers(associations: memoryview, item: int) -> list[int]:
+    """An item's properties, counted from 1, as the ipma box lists them."""
     if not associations:
         return []
-    id_bytes, number_bytes = 4 if associations[0] else 2, 2 if associations[3] & 1 else 1
-    at, without_flag = _VERSION_BYTES + 4, (1 << 8 * number_bytes - 1) - 1
+    id_bytes = 4 if associations[0] else 2  # by the box's version
+    number_bytes = 2 if associations[3] & 1 else 1  # by its flags
+    without_flag = (1 << 8 * number_bytes - 1) - 1  # a number's top bit marks it as essential
+    at = (
+        _VERSION_BYTES + 4
+    )  # after the count of entries, each of which is an id, a count and numbers
     while (start := at + id_bytes + 1) <= len(associations):
         end = start + associations[start - 1] * number_bytes
         if int.from_bytes(associations[at : start - 1]) == item:

@@ -51,7 +51,7 @@ _PHOTOSHOP = b"Photoshop 3.0\0"
 
 
 def captions_of(iptc: bytes, text: Iterable[tuple[str, str]]) -> Captions:
-    """Where both have a property, IPTC's holds."""
+    """From IIM datasets and PNG's pairs of keyword and text. Where both have a property, IIM's wins."""
     from_iptc, from_text = defaultdict[str, list[str]](list), Captions()
     for number, value in _datasets(iptc):
         if number in _DATASETS and (words := as_text(value).strip("\0 \r\n")):
@@ -75,7 +75,7 @@ def as_text(raw: bytes) -> str:
 
 
 def iptc_within(block: bytes) -> bytes:
-    """The IIM data of a block that is either that, or Photoshop's image resources."""
+    """The IIM data in a block, which may be bare or wrapped in Photoshop's image resources."""
     if block[:1] == bytes([_TAG_MARKER]):
         return block
     resource = block.partition(_IPTC_RESOURCE)[2]
@@ -91,7 +91,10 @@ def jpeg_segment(iptc: bytes) -> bytes:
 
 
 def _datasets(iptc: bytes) -> Iterator[tuple[int, bytes]]:
-    """Up to the first damage. Pillow's reader takes only files that it has opened itself."""
+    """The number and value of each application dataset, up to the first damage.
+
+    Pillow has a reader for these, but it takes only files that it has opened itself.
+    """
     at = 0
     while at + 5 <= len(iptc) and iptc[at] == _TAG_MARKER:
         record, number, length = struct.unpack_from(">BBH", iptc, at + 1)

@@ -13,16 +13,17 @@ import cv2
 import PIL.Image
 from PIL import ImageCms
 
-from sr_engine.arrays import Size
+from sr_engine.arrays import Size, size_of
 from sr_engine.errors import ImageError
 from sr_engine.imaging.image import Image
+from sr_engine.imaging.orientation import turned_size
 from sr_engine.imaging.read_pillow import PillowReader, can_read_heic, is_heic
 from sr_engine.imaging.stored import Reader
 from sr_engine.limits import MAX_FRAMES, MAX_INPUT_PIXELS_IN_ALL_FRAMES, MAX_PHOTO_PIXELS
 
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _LARGE_PIXELS = 25_000_000
-_large_turn = threading.Lock()  # one at a time, so that memory does not grow with the cores
+_large_photo_lock = threading.Lock()  # one at a time, so that memory does not grow with the cores
 _DAMAGE = (
     *(OSError, SyntaxError, ValueError, EOFError, struct.error, zlib.error),
     *(ImageCms.PyCMSError, cv2.error),
@@ -47,24 +48,32 @@ def decode(
     Only the first frame or page is decoded here; `Image.each_frame` decodes the others.
     With `long_side`, a larger photo may come back shrunk, though never below that; it is far quicker.
     """
-    with _naming_faults(data, max_pixels):
+    with _raising_image_errors(data, max_pixels):
         reader = _open(data)
-        height, width = reader.size(0)
-        _check_size((height, width), max_pixels)
-        drafted = reader.draft(long_side) if long_side else (height, width)
-        # Closing frees the reader's copy of the pixels before the next turn.
-        with _large_turn if _area(drafted) > _LARGE_PIXELS else nullcontext(), closing(reader):
-            image = reader.read(0).image(long_side)
+        _check_size(reader.size(0), max_pixels)
+        image = _first_frame(reader, long_side)
     if (frames := reader.count()) > 1:
-        image = replace(image, frames=frames, later=partial(_later_frames, data, max_pixels))
-    is_turned = (height - width) * (image.size[0] - image.size[1]) < 0
-    full_size = (width, height) if is_turned else (height, width)
+        return replace(image, frames=frames, later=partial(_later_frames, data, max_pixels))
+    return image
+
+
+def _first_frame(reader: Reader, long_side: int | None) -> Image:
+    """This closes the reader, which frees its copy of the pixels before the next large photo."""
+    size = reader.size(0)
+    drafted = reader.draft(long_side) if long_side else size
+    with _large_photo_lock if _area(drafted) > _LARGE_PIXELS else nullcontext(), closing(reader):
+        stored = reader.read(0)
+        image = stored.image(long_side)
+    # The header's size is needed only after a draft, and a decoder may have turned the samples.
+    full_size = turned_size(
+        size_of(stored.samples) if drafted == size else size, stored.orientation
+    )
     return image if full_size == image.size else replace(image, reduced_from=full_size)
 
 
 def _later_frames(data: bytes, max_pixels: int) -> list[Image]:
     """The limits are checked on the headers, before any frame is decoded."""
-    with _naming_faults(data, max_pixels), closing(_open(data)) as reader:
+    with _raising_image_errors(data, max_pixels), closing(_open(data)) as reader:
         if (count := reader.count()) > MAX_FRAMES:
             raise ImageError(f"it has {count} frames or pages, and the limit is {MAX_FRAMES}")
         sizes = [reader.size(frame) for frame in range(count)]
@@ -100,7 +109,8 @@ def _check_size(size: Size, max_pixels: int) -> None:
 
 
 @contextmanager
-def _naming_faults(data: bytes, max_pixels: int) -> Iterator[None]:
+def _raising_image_errors(data: bytes, max_pixels: int) -> Iterator[None]:
+    """Turn whatever the decoders raise for a bad file into an `ImageError` that gives the reason."""
     try:
         yield
     except PIL.Image.DecompressionBombError:

@@ -17,7 +17,7 @@ from sr_engine.imaging.write_tiff import tiff
 
 _QUALITY = 95
 _LONGEST_SIDES = {"jpeg": 65_500, "webp": 16_383}
-_JPEG_SEGMENT = 65_000
+_JPEG_SEGMENT = 65_000  # bytes that safely fit into one
 _MOST_WEBP_PLAYS = 65_535
 
 
@@ -29,7 +29,7 @@ def encode(image: Image, kind: Format = "png") -> bytes:
     kind = format_named(kind)
     if (fitting := format_for(image, kind)) != kind:
         raise ImageError(f"{_cannot_hold(image, kind)}; choose {fitting}")
-    if max(image.size) > _LONGEST_SIDES.get(kind, 2**31):
+    if kind in _LONGEST_SIDES and max(image.size) > _LONGEST_SIDES[kind]:
         raise ImageError(
             f"{kind} holds at most {_LONGEST_SIDES[kind]} pixels a side; choose png or tiff"
         )
@@ -37,7 +37,7 @@ def encode(image: Image, kind: Format = "png") -> bytes:
         return tiff(image.each_frame())
     if kind == "jpeg":
         return _jpeg(_in_8_bits(image))
-    frames = _alike(image.each_frame())
+    frames = _with_same_channels(image.each_frame())
     if kind == "webp":
         return _webp([_in_8_bits(frame) for frame in frames])
     return animated_png(frames) if len(frames) > 1 else still_png(image)
@@ -54,23 +54,24 @@ def format_for(image: Image, kind: Format) -> Format:
 
 
 def losses(image: Image, kind: Format) -> list[str]:
-    """What the format cannot hold of this image, or that `format_for` gives another."""
-    if (fitting := format_for(image, kind)) != format_named(kind):
+    """Warnings about what this format would lose of the image, or that another is used instead."""
+    kind = format_named(kind)
+    if (fitting := format_for(image, kind)) != kind:
         return [f"{_cannot_hold(image, kind)}, so the result is a {fitting}"]
-    lost = {
-        "the result has 8 bits, not 16": kind in ("jpeg", "webp") and image.bit_depth == 16,
-        "transparent parts became white": kind == "jpeg"
-        and image.alpha is not None
-        and (~image.alpha).any(),
-        "the metadata was too large and was left out": kind == "jpeg" and _overflows_jpeg(image),
-        "the frames became pages, without their timing": kind == "tiff"
-        and image.frames > 1
-        and image.timing,
-    }
-    return [f"as {kind}, {loss}" for loss, applies in lost.items() if applies]
+    lost = []
+    if kind in ("jpeg", "webp") and image.bit_depth == 16:
+        lost.append("the result has 8 bits, not 16")
+    if kind == "jpeg" and image.alpha is not None and (~image.alpha).any():
+        lost.append("transparent parts became white")
+    if kind == "jpeg" and _overflows_jpeg(image):
+        lost.append("the metadata was too large and was left out")
+    if kind == "tiff" and image.frames > 1 and image.timing:
+        lost.append("the frames became pages, without their timing")
+    return [f"as {kind}, {loss}" for loss in lost]
 
 
 def encode_jpeg(pixels: Bytes, *, quality: int) -> bytes:
+    """A plain JPEG of grey or RGB pixels, with no profile and no metadata."""
     file = io.BytesIO()
     PIL.Image.fromarray(pixels).save(file, "JPEG", quality=quality)
     return file.getvalue()
@@ -90,8 +91,8 @@ def _in_8_bits(image: Image) -> Image:
     return image.map_samples(lambda samples: to_bytes(to_levels(samples)))
 
 
-def _alike(frames: list[Image]) -> list[Image]:
-    """A GIF may gain colour or transparency on the way, but a result states them once."""
+def _with_same_channels(frames: list[Image]) -> list[Image]:
+    """Give all frames the same channels, since a GIF's later ones may add colour or transparency."""
     if len({(frame.size, frame.bit_depth) for frame in frames}) > 1:
         raise ImageError("the frames of an animation must have one size and depth")
     if any(frame.colour.ndim == 3 for frame in frames):

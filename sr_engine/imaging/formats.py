@@ -9,7 +9,7 @@ EXTENSIONS: dict[Format, str] = {"png": "png", "jpeg": "jpg", "webp": "webp", "t
 
 
 def format_named(name: str) -> Format:
-    """From a format's name or its extension."""
+    """The format with this name or extension, under its name in `EXTENSIONS`."""
     for kind, extension in EXTENSIONS.items():
         if name in (kind, extension):
             return kind

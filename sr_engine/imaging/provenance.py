@@ -47,7 +47,7 @@ class Provenance:
         return "compositeCapture" if self.true_share else "algorithmicallyEnhanced"
 
     def written_into(self, xmp: bytes) -> bytes:
-        """A packet that says this in place of whatever the input's said."""
+        """The input's XMP packet, with this provenance in place of any that it stated."""
         said = b" ".join(found[0] for found in _SOURCE_TYPE.finditer(xmp))
         terms = (term.decode() for term in _TERM.findall(said))
         source_type = next((term for term in terms if term in _SYNTHETIC), self.source_type())

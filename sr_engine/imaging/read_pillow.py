@@ -9,33 +9,41 @@ from functools import cache
 import cv2
 import numpy as np
 import PIL.Image
-from PIL import ExifTags, ImageFile
+from PIL import ExifTags, ImageFile, PngImagePlugin
 
 from sr_engine.arrays import Size
 from sr_engine.errors import ImageError
 from sr_engine.imaging import boxes, cut_jpeg
 from sr_engine.imaging.image import Samples, Timing
-from sr_engine.imaging.metadata import Metadata, orientation_of
+from sr_engine.imaging.metadata import JPEG_FORMATS, Metadata
+from sr_engine.imaging.orientation import orientation_of
 from sr_engine.imaging.resample import with_long_side
 from sr_engine.imaging.stated_colour import ADOBE_RGB, StatedColour
 from sr_engine.imaging.stored import Stored, full_range, samples_of, unmultiplied
 
 _FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "AVIF"]
-_JPEG_FORMATS = {"JPEG", "MPO"}
-_LOSSY_FORMATS = {*_JPEG_FORMATS, "AVIF", "HEIF", "GIF"}
+_LOSSY_FORMATS = {*JPEG_FORMATS, "AVIF", "HEIF", "GIF"}
 _ANIMATED_FORMATS = {"GIF", "PNG", "WEBP", "AVIF"}
-_PNG_DEPTH, _PNG_COLOUR_TYPE, _PNG_GREY_WITH_ALPHA = 24, 25, 4
-_CICP = b"\0\0\0\4cICP"
+_PNG_DEPTH, _PNG_COLOUR_TYPE = 24, 25  # their offsets in the file
+_PNG_GREY_WITH_ALPHA = 4
+_CICP = b"\0\0\0\4cICP"  # the chunk's length and name
+# Pillow puts a PNG's text among what it has parsed, where text of these names would pass for that.
+_PARSED_NAMES = ("icc_profile", "transparency", "xmp", "gamma", "chromaticity")
 _PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
-_MP_ENTRIES = 0xB002
+_MP_ENTRIES = 0xB002  # the tag that lists the pictures of an MPO
 _MISSING_GREY = 128  # what libjpeg shows where it had no data
-_UNCALIBRATED = 0xFFFF
+_UNCALIBRATED = 0xFFFF  # EXIF's colour space, if it is not sRGB
+
+# Editors compress histories and profiles that pass Pillow's megabyte. The limit on all text stays.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 class PillowReader:
+    """A `Reader`."""
+
     def __init__(self, data: bytes) -> None:
         self._data, self._file = data, _open(data)
-        self._is_jpeg = self._file.format in _JPEG_FORMATS
+        self._is_jpeg = self._file.format in JPEG_FORMATS
         self._size, self._long_side = self._file.size[::-1], 0
         self._shown = (slice(None), slice(None))
         if self._file.format == "AVIF":  # libheif crops a HEIC itself, but libavif does not crop
@@ -67,23 +75,19 @@ class PillowReader:
         size = self.size(frame)
         warnings = self._load_jpeg() if self._is_jpeg and frame == 0 else ()
         self._file.load()  # only then are a frame's duration and a PNG's last chunks known
+        _drop_misleading_text(self._file)
         file, exif = self._file, _readable_exif(self._file)
         if self._is_cut_to_8_bits():
             warnings = (f"its frames have {self._bits()} bits, and were read with 8",)
-        samples = self._samples()[self._shown]
         return Stored(
-            samples,
+            self._samples()[self._shown],
             "jpg" if self._is_jpeg else str(file.format).lower(),
-            lossy=b"VP8L" not in self._data
-            if file.format == "WEBP"
-            else file.format in _LOSSY_FORMATS,
+            lossy=self._is_lossy(),
             orientation=orientation_of(exif),
             profile=None if self._cicp else file.info.get("icc_profile"),  # cICP outranks it
             stated=self._stated_colour(exif),
             metadata=Metadata.of(file, exif, size),
-            timing=Timing(float(file.info.get("duration", 0)), self._plays)
-            if self._is_animation()
-            else None,
+            timing=self._timing(),
             warnings=warnings,
         )
 
@@ -91,7 +95,7 @@ class PillowReader:
         self._file.close()
 
     def _find_frames(self) -> list[int] | range:
-        """Their positions among all that Pillow takes for frames."""
+        """The positions of the real frames, among all the pictures that Pillow counts as frames."""
         file, count = self._file, getattr(self._file, "n_frames", 1)
         if file.format == "MPO":
             return [0, *(n for n in range(1, count) if self._is_another_view(n))]
@@ -101,7 +105,7 @@ class PillowReader:
         return range(1 if file.info.get("default_image") is True else 0, count)
 
     def _is_another_view(self, position: int) -> bool:
-        """As a stereo camera takes. An editor may have dropped the picture and left its entry."""
+        """Such as a stereo camera's second. An editor may have dropped it and left its entry."""
         entry = self._file.mpinfo[_MP_ENTRIES][position]  # type: ignore[attr-defined]
         if not entry["Attribute"]["MPType"].startswith("Multi-Frame"):
             return False
@@ -116,6 +120,16 @@ class PillowReader:
     def _is_animation(self) -> bool:
         return self.count() > 1 and self._file.format in _ANIMATED_FORMATS
 
+    def _is_lossy(self) -> bool:
+        if self._file.format == "WEBP":
+            return b"VP8L" not in self._data  # the chunk that holds a lossless picture
+        return self._file.format in _LOSSY_FORMATS
+
+    def _timing(self) -> Timing | None:
+        if not self._is_animation():
+            return None
+        return Timing(float(self._file.info.get("duration", 0)), self._plays)
+
     def _count_plays(self) -> int:
         loop = self._file.info.get("loop")
         if self._file.format == "AVIF":
@@ -125,14 +139,17 @@ class PillowReader:
         return loop or 0
 
     def _load_jpeg(self) -> tuple[str, ...]:
-        """Returns warnings. Only a file that gives cause is looked at closely."""
+        """Repair the file if it is cut short, and return the warnings about that.
+
+        The search for missing data is slow, so it is skipped for a file that looks whole.
+        """
         lacks_scans = "progressive" in self._file.info and not cut_jpeg.has_every_scan(self._data)
         if cut_jpeg.is_closed(self._data) and not lacks_scans:
             with contextlib.suppress(OSError):
                 corner = self._file.getpixel((self._file.width - 1, self._file.height - 1))
                 if set(np.ravel(corner or 0)) != {_MISSING_GREY}:
                     return ()
-        whole, warnings = cut_jpeg.mended(self._data)
+        whole, warnings = cut_jpeg.repaired(self._data)
         self._file = _open(whole)
         if self._long_side:
             self.draft(self._long_side)
@@ -175,10 +192,7 @@ class PillowReader:
             return StatedColour.of_code_points(primaries, transfer, narrow_range=not is_full_range)
         if self._file.format == "PNG" and "srgb" not in info:
             numbers, gamma = info.get("chromaticity"), info.get("gamma")
-            return StatedColour.of_numbers(  # text chunks of these names land here too
-                numbers if isinstance(numbers, tuple) else None,
-                1 / gamma if gamma and isinstance(gamma, float) else None,
-            )
+            return StatedColour.of_numbers(numbers, 1 / gamma if gamma else None)
         return ADOBE_RGB if self._is_jpeg and _says_adobe_rgb(exif) else StatedColour()
 
 
@@ -199,6 +213,12 @@ def can_read_heic() -> bool:
 def _open(data: bytes) -> ImageFile.ImageFile:
     formats = [*_FORMATS, "HEIF"] if is_heic(data) and can_read_heic() else _FORMATS
     return PIL.Image.open(io.BytesIO(data), formats=formats)
+
+
+def _drop_misleading_text(file: PIL.Image.Image) -> None:
+    for name in _PARSED_NAMES:
+        if file.format == "PNG" and isinstance(file.info.get(name), str):
+            del file.info[name]
 
 
 def _readable_exif(file: PIL.Image.Image) -> PIL.Image.Exif:

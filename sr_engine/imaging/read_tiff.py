@@ -16,13 +16,15 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
 from sr_engine.arrays import Size
 from sr_engine.errors import ImageError
 from sr_engine.imaging.image import Samples
-from sr_engine.imaging.metadata import Metadata, orientation_of
+from sr_engine.imaging.metadata import Metadata
+from sr_engine.imaging.orientation import UPRIGHT, orientation_of
 from sr_engine.imaging.stated_colour import StatedColour
 from sr_engine.imaging.stored import Stored, full_range, samples_of, unmultiplied
 
 _UNREADABLE = "a damaged TIFF, or a kind that cannot be read, such as camera raw"
 _MOST_DIRECTORIES = 10_000  # more are not looked at; the limit on frames is far lower
-_MOST_SAMPLES = 8
+_MOST_SAMPLES = 8  # of a pixel
+_HEADER_BYTES, _CANON_RAW = 8, b"CR\x02"
 _LARGEST_TILE = 4096**2  # in pixels, unless the picture itself is larger
 _COLOUR_CHANNELS = {
     **dict.fromkeys((PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE), 1),
@@ -45,6 +47,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it remarks on
 
 
 class TiffReader:
+    """A `Reader`, whose frames are the TIFF's pages."""
+
     def __init__(self, data: bytes) -> None:
         self._data = data
         try:
@@ -74,19 +78,16 @@ class TiffReader:
         if page.compression in _OLD_CODECS or is_subsampled:
             with PIL.Image.open(io.BytesIO(self._data), formats=["TIFF"]) as file:
                 file.seek(page.index)
-                samples, orientation = samples_of(file, profile), 1  # Pillow turns a TIFF itself
+                samples, orientation = samples_of(file, profile), UPRIGHT  # Pillow has turned it
         else:
             samples = _samples(page)
-        white, primaries = (exif.get(t) for t in (_Tag.WhitePoint, _Tag.PrimaryChromaticities))
-        is_stated = isinstance(white, tuple) and isinstance(primaries, tuple)
-        numbers = tuple(map(float, (*white, *primaries))) if is_stated else None  # type: ignore[misc]
         return Stored(
             samples,
             "tiff",
             lossy=page.compression in _LOSSY,
             orientation=orientation,
             profile=profile,
-            stated=StatedColour.of_numbers(numbers, None),
+            stated=_stated_colour(exif),
             metadata=Metadata.of_tiff(exif, self._tag_bytes(page), self.size(frame)),
         )
 
@@ -108,6 +109,13 @@ class TiffReader:
         return {t.code: self._data[t.valueoffset : t.valueoffset + t.valuebytecount] for t in tags}
 
 
+def _stated_colour(exif: PIL.Image.Exif) -> StatedColour:
+    white, primaries = exif.get(_Tag.WhitePoint), exif.get(_Tag.PrimaryChromaticities)
+    if isinstance(white, tuple) and isinstance(primaries, tuple):
+        return StatedColour.of_numbers(tuple(map(float, white + primaries)), None)
+    return StatedColour()
+
+
 def _is_page(directory: Any) -> bool:
     """The directory of an EXIF thumbnail states no size."""
     return bool(directory.imagewidth) and not (directory.is_reduced or directory.is_mask)
@@ -116,10 +124,11 @@ def _is_page(directory: Any) -> bool:
 def _is_camera_raw(first: Any, data: bytes) -> bool:
     """Raw files are TIFFs that begin with a preview, which must not pass for the photo."""
     hides_its_photo = first.is_reduced and bool(first.subifds)
-    return first.is_dng or hides_its_photo or data[8:11] == b"CR\x02"
+    return first.is_dng or hides_its_photo or data.startswith(_CANON_RAW, _HEADER_BYTES)
 
 
 def _check(page: Any, file_size: int) -> None:
+    """Raise `ImageError` for a page that could not be shown rightly, before it is decoded."""
     channels = _COLOUR_CHANNELS.get(page.photometric)
     if not channels or not channels <= page.samplesperpixel <= _MOST_SAMPLES:
         raise ImageError(_UNREADABLE)
@@ -150,13 +159,16 @@ def _samples(page: Any) -> Samples:
         colour = full_range(stored[..., :channels], bits)
     # An extra sample that is "unspecified", such as a scanner's infrared, is not alpha.
     extras = page.extrasamples or (EXTRASAMPLE.UNASSALPHA,) * (stored.shape[2] - channels)
-    at = next((channels + n for n, kind in enumerate(extras) if kind), stored.shape[2])
-    alpha = full_range(stored[..., at : at + 1], bits)
-    if alpha.size and extras[at - channels] == EXTRASAMPLE.ASSOCALPHA:
+    for channel, kind in zip(range(channels, stored.shape[2]), extras, strict=False):
+        if kind != EXTRASAMPLE.UNSPECIFIED:
+            return _with_alpha(colour, full_range(stored[..., channel, None], bits), kind, page)
+    return _grey_or_rgb(colour, page)
+
+
+def _with_alpha(colour: Samples, alpha: Samples, kind: int, page: Any) -> Samples:
+    if kind == EXTRASAMPLE.ASSOCALPHA:
         colour = unmultiplied(colour, alpha)
     colour = _grey_or_rgb(colour, page)
-    if not alpha.size:
-        return colour
     return np.dstack([colour, alpha if alpha.dtype == colour.dtype else _high_bytes(alpha)])
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from xml.dom.minidom import Attr, Document, Element
 
 from sr_engine.arrays import Size
+from sr_engine.imaging.orientation import FLIPPED, MIRRORED, TRANSPOSED, UPRIGHT
 
 _AREA, _DIMENSIONS = "/sType/Area#", "/sType/Dimensions#"  # how MWG's and ACDSee's namespaces end
 _MICROSOFT = "ns.microsoft.com/photo/1.2/t/Region#"
@@ -26,7 +27,7 @@ Pair = tuple[float, float]
 
 @dataclass(frozen=True)
 class Reshaping:
-    """From the stored pixels to a result's."""
+    """How the stored pixels, of the size `before`, become an upright result of the size `after`."""
 
     orientation: int
     before: Size
@@ -34,7 +35,7 @@ class Reshaping:
 
     @property
     def swaps_axes(self) -> bool:
-        return self.orientation in {5, 6, 7, 8}
+        return self.orientation in TRANSPOSED
 
     def extent(self, width: float, height: float) -> Pair:
         return (height, width) if self.swaps_axes else (width, height)
@@ -43,8 +44,8 @@ class Reshaping:
         """In shares of the width and the height."""
         x, y = self.extent(x, y)
         return (
-            1 - x if self.orientation in {2, 3, 6, 7} else x,
-            1 - y if self.orientation in {3, 4, 7, 8} else y,
+            1 - x if self.orientation in MIRRORED else x,
+            1 - y if self.orientation in FLIPPED else y,
         )
 
     def box(self, left: float, top: float, width: float, height: float) -> tuple[float, ...]:
@@ -81,37 +82,39 @@ class _Fields:
 
 
 def move_regions(document: Document, reshaping: Reshaping) -> None:
-    """A region that is malformed is left as it is."""
+    """Change every region of the packet in place. One that is malformed is left as it is."""
     for element in document.getElementsByTagName("*"):
         with suppress(*_MALFORMED):
             if element.localName == "Regions":
                 _move_areas(element, reshaping)
             elif element.localName == "RegionBoundary":
                 _move_boundary(element, reshaping)
-            if "Rectangle" in (fields := _Fields(element, _MICROSOFT)):
-                box = reshaping.box(*_four_numbers(fields.text("Rectangle")))
-                fields.write(Rectangle=", ".join(f"{number:.6f}" for number in box))
+            _move_rectangle(_Fields(element, _MICROSOFT), reshaping)
             _scale_panorama(_Fields(element, _PANORAMA), reshaping)
 
 
-def _four_numbers(text: str) -> tuple[float, float, float, float]:
-    left, top, width, height = map(float, text.split(","))
-    return left, top, width, height
+def _move_rectangle(fields: _Fields, reshaping: Reshaping) -> None:
+    """Microsoft's rectangle is one text of four shares."""
+    if "Rectangle" in fields:
+        left, top, width, height = map(float, fields.text("Rectangle").split(","))
+        box = reshaping.box(left, top, width, height)
+        fields.write(Rectangle=", ".join(f"{number:.6f}" for number in box))
 
 
 def _structures(root: Element, namespace: str, field: str) -> list[_Fields]:
+    """The structures at or below `root` that have this field."""
     every = (_Fields(element, namespace) for element in (root, *root.getElementsByTagName("*")))
     return [fields for fields in every if field in fields]
 
 
 def _move_areas(regions: Element, reshaping: Reshaping) -> None:
-    """An area is a centre, with an extent or a diameter."""
+    """MWG's and ACDSee's areas are each a centre, with an extent or a diameter."""
     for dimensions in _structures(regions, _DIMENSIONS, "w"):
         with suppress(*_MALFORMED):
             width, height = dimensions.numbers("w", "h")
             is_transposed = (height - width) * (reshaping.before[0] - reshaping.before[1]) < 0
             if reshaping.swaps_axes and is_transposed:  # its writer measured the upright picture
-                reshaping = replace(reshaping, orientation=1, before=reshaping.before[::-1])
+                reshaping = replace(reshaping, orientation=UPRIGHT, before=reshaping.before[::-1])
         dimensions.write(w=reshaping.after[1], h=reshaping.after[0])
     for area in _structures(regions, _AREA, "x"):
         height, width = reshaping.before if area.text("unit") == "pixel" else (1, 1)
@@ -129,7 +132,7 @@ def _move_areas(regions: Element, reshaping: Reshaping) -> None:
 
 
 def _move_boundary(boundary: Element, reshaping: Reshaping) -> None:
-    """A rectangle, a circle or a polygon's corners, in shares or in pixels."""
+    """IPTC's boundary is a rectangle, a circle or a polygon, in shares or in pixels."""
     in_pixels = any(f.text("rbUnit") == "pixel" for f in _structures(boundary, _IPTC, "rbUnit"))
     height, width = reshaping.before if in_pixels else (1, 1)
 

@@ -41,7 +41,7 @@ _SAME_CHROMATICITY = 0.002
 _NARROW_BLACK, _NARROW_SPAN = 16 / 256, 219 / 256
 
 _WHITE_NITS = 203  # of paper in an HDR picture (ITU-R BT.2408)
-_HLG_PEAK_NITS, _HLG_GAMMA = 1000, 1.2
+_HLG_PEAK, _HLG_GAMMA = 1000 / _WHITE_NITS, 1.2  # of the reference display; white is 1
 _LOWEST_KNEE = 0.5  # light below this share of white is always left as it is
 _PEAK_PERCENTILE = 99.9
 _GAMUT_SLACK = 0.05  # of white; compression alone puts colours this far outside sRGB
@@ -82,10 +82,12 @@ class StatedColour:
         codes = (profile or b"").partition(_ICC_CICP)[2][:2]
         return cls.of_code_points(*codes) if len(codes) == 2 and codes[1] in (_PQ, _HLG) else None
 
-    def convert(self, colour: NDArray[Any], *, steady: bool) -> tuple[NDArray[Any], bytes | None]:
+    def convert(
+        self, colour: NDArray[Any], *, is_animated: bool
+    ) -> tuple[NDArray[Any], bytes | None]:
         """(H, W) or (H, W, 3) samples on sRGB's curve, of the same dtype, and their profile.
 
-        `steady` treats HDR alike whatever the picture holds, so that frames do not flicker.
+        If `is_animated`, HDR is mapped alike whatever a frame shows, so that it does not flicker.
         """
         top, gamut = np.iinfo(colour.dtype).max, self.chromaticities
         if self.hdr_curve or self.gamma or self.narrow_range:
@@ -93,7 +95,7 @@ class StatedColour:
             if self.narrow_range:
                 signal = np.clip((signal * top / (top + 1) - _NARROW_BLACK) / _NARROW_SPAN, 0, 1)
             if self.hdr_curve:
-                light, gamut = self._tone_mapped(colour, signal, steady)
+                light, gamut = self._tone_mapped(colour, signal, is_animated)
                 colour = np.rint(_to_srgb_curve(light) * top).astype(colour.dtype)
             else:
                 table = _to_srgb_curve(signal**self.gamma) if self.gamma else signal
@@ -101,29 +103,30 @@ class StatedColour:
         return colour, _profile(gamut) if gamut != _SRGB and colour.ndim == 3 else None
 
     def _tone_mapped(
-        self, colour: NDArray[Any], signal: Floats, steady: bool
+        self, colour: NDArray[Any], signal: Floats, is_animated: bool
     ) -> tuple[Floats, Chromaticities]:
-        """Light from 0 to 1, in sRGB's primaries if they lose nothing."""
+        """Light from 0 to 1 and its primaries, which are sRGB's if those lose nothing.
+
+        `signal` gives the value from 0 to 1 of each possible sample.
+        """
         to_xyz, gamut = _to_xyz(self.chromaticities), self.chromaticities
         if self.hdr_curve == _PQ:
             light = np.atleast_3d((_pq_nits(signal) / _WHITE_NITS)[colour])
         else:
             light = np.atleast_3d(_hlg_scene_light(signal)[colour])
             luminance = light @ to_xyz[1:2].T if colour.ndim == 3 else light
-            light *= luminance ** (_HLG_GAMMA - 1) * (_HLG_PEAK_NITS / _WHITE_NITS)
-        if colour.ndim == 3 and not steady and gamut[:2] == _D65:
+            light *= luminance ** (_HLG_GAMMA - 1) * _HLG_PEAK
+        if colour.ndim == 3 and not is_animated and gamut[:2] == _D65:
             in_srgb = cv2.transform(light, np.linalg.inv(_to_xyz(_SRGB)) @ to_xyz)
             if np.percentile(-in_srgb.min(axis=2), _PEAK_PERCENTILE) < _GAMUT_SLACK:
                 light, gamut = in_srgb, _SRGB
         brightest = np.maximum(light.max(axis=2), _LOWEST_KNEE)
-        peak = (
-            _HLG_PEAK_NITS / _WHITE_NITS if steady else np.percentile(brightest, _PEAK_PERCENTILE)
-        )
+        peak = _HLG_PEAK if is_animated else np.percentile(brightest, _PEAK_PERCENTILE)
         light *= (_rolled_off(brightest, float(peak)) / brightest)[..., None]
         return light.reshape(colour.shape), gamut
 
 
-ADOBE_RGB = StatedColour((*_D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060), 563 / 256)
+ADOBE_RGB = StatedColour((*_D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060), gamma=563 / 256)
 
 
 def _rolled_off(light: Floats, peak: float) -> Floats:
@@ -166,6 +169,7 @@ def _to_xyz(chromaticities: Chromaticities) -> Floats:
 
 
 def _is_another_gamut(chromaticities: Chromaticities) -> bool:
+    """Whether they describe a real gamut, and one that is not sRGB's."""
     if len(chromaticities) != len(_SRGB) or not all(0 < n < 1 for n in chromaticities):
         return False
     try:

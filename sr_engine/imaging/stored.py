@@ -11,34 +11,37 @@ from sr_engine.arrays import Size, size_of
 from sr_engine.imaging.colour import convert_profile, profile_space
 from sr_engine.imaging.image import Image, Samples, Timing
 from sr_engine.imaging.metadata import Metadata
+from sr_engine.imaging.orientation import FLIPPED, MIRRORED, TRANSPOSED, UPRIGHT
 from sr_engine.imaging.resample import scaled
 from sr_engine.imaging.stated_colour import StatedColour
 
 
 @dataclass(frozen=True)
 class Stored:
+    """The fields that are not described here are those of `Image`."""
+
     samples: Samples
     """(H, W) or (H, W, C): grey or RGB, with alpha last if there is any."""
     extension: str
     lossy: bool
-    orientation: int = 1
+    orientation: int = UPRIGHT
     """The EXIF orientation that has yet to be applied."""
     profile: bytes | None = None
     stated: StatedColour = field(default_factory=StatedColour)
-    """What holds if there is no profile, or if it is HDR."""
+    """It applies if there is no usable profile, and always if it is HDR."""
     metadata: Metadata = field(default_factory=Metadata)
     timing: Timing | None = None
     warnings: tuple[str, ...] = ()
 
     def image(self, long_side: int | None) -> Image:
-        """With `long_side`, it may be shrunk, though never below that."""
+        """Upright, in standard range. With `long_side`, it may be shrunk, though never below that."""
         samples = np.atleast_3d(_upright(_shrunk(self.samples, long_side), self.orientation))
         channels = samples.shape[2]
         colour = samples[..., :3] if channels >= 3 else samples[..., 0]
         profile, stated = self.profile, StatedColour.of_hdr_profile(self.profile) or self.stated
         # A profile cannot describe HDR. One that comes with it is a stand-in for older viewers.
         if stated.hdr_curve or profile_space(profile) != ("RGB" if channels >= 3 else "GRAY"):
-            colour, profile = stated.convert(colour, steady=self.timing is not None)
+            colour, profile = stated.convert(colour, is_animated=self.timing is not None)
         return Image(
             colour=np.ascontiguousarray(colour),
             alpha=np.ascontiguousarray(samples[..., -1]) if channels in {2, 4} else None,
@@ -58,12 +61,13 @@ class Reader(Protocol):
         """How many frames it has."""
 
     def size(self, frame: int) -> Size:
-        """Before turning, and from the headers alone."""
+        """The size of a frame before it is turned, from the headers alone."""
 
     def draft(self, long_side: int) -> Size:
         """Ask for the first frame to be decoded small. Returns the size that it will have."""
 
-    def read(self, frame: int) -> Stored: ...
+    def read(self, frame: int) -> Stored:
+        """Decode one frame. The first is number 0."""
 
     def close(self) -> None: ...
 
@@ -87,7 +91,7 @@ def full_range(samples: Samples, bits: int) -> Samples:
 
 
 def unmultiplied(colour: Samples, alpha: Samples) -> Samples:
-    """(H, W, C) colour that was stored multiplied by its (H, W, 1) alpha."""
+    """Straight (H, W, C) colour, from colour that was premultiplied by its (H, W, 1) alpha."""
     top = np.iinfo(colour.dtype).max
     opacity = np.maximum(alpha, 1) / np.float32(top)
     return np.minimum(np.rint(colour / opacity), top).astype(colour.dtype)
@@ -101,10 +105,10 @@ def _shrunk(samples: Samples, long_side: int | None) -> Samples:
 
 
 def _upright(samples: Samples, orientation: int) -> Samples:
-    if orientation in {5, 6, 7, 8}:
+    if orientation in TRANSPOSED:
         samples = samples.swapaxes(0, 1)
-    if orientation in {2, 3, 6, 7}:
+    if orientation in MIRRORED:
         samples = samples[:, ::-1]
-    if orientation in {3, 4, 7, 8}:
+    if orientation in FLIPPED:
         samples = samples[::-1]
     return samples

@@ -17,17 +17,18 @@ from sr_engine.imaging.image import Image
 from sr_engine.imaging.metadata import XMP_KEYWORD, Metadata
 
 Chunk = tuple[bytes, bytes]
+"""Its kind and its body."""
 
 _LONGEST_KEYWORD = 79
 _LARGEST_SHORT, _MOST_PLAYS = 2**16 - 1, 2**31 - 1
 
 
 def still_png(image: Image) -> bytes:
-    return _shallow(image) if image.bit_depth == 8 else _joined(_deep_chunks(image))
+    return _8_bit_png(image) if image.bit_depth == 8 else _joined(_16_bit_chunks(image))
 
 
 def animated_png(frames: Sequence[Image]) -> bytes:
-    """Of frames that are alike in size, depth and channels. The first gives the metadata.
+    """An APNG of frames that are alike in size, depth and channels. The first gives the metadata.
 
     Pillow's writer has no 16-bit colour, and merges frames that are the same.
     """
@@ -53,7 +54,7 @@ def _frame_control(frame: Image) -> bytes:
     return struct.pack(">4I2H2B", *frame.size[::-1], 0, 0, *delay.as_integer_ratio(), 0, 0)
 
 
-def _shallow(image: Image) -> bytes:
+def _8_bit_png(image: Image) -> bytes:
     file, text, metadata = io.BytesIO(), PngInfo(), image.metadata
     for keyword, words in metadata.text:
         text.add_text(keyword[:_LONGEST_KEYWORD], words)
@@ -71,7 +72,7 @@ def _shallow(image: Image) -> bytes:
     return file.getvalue()
 
 
-def _deep_chunks(image: Image) -> list[Chunk]:
+def _16_bit_chunks(image: Image) -> list[Chunk]:
     """Pillow cannot write 16-bit colour, so it writes only the metadata around pypng's pixels."""
     file, (height, width) = io.BytesIO(), image.size
     writer = png.Writer(
@@ -85,7 +86,7 @@ def _deep_chunks(image: Image) -> list[Chunk]:
     writer.write_packed(file, (row.astype(">u2").tobytes() for row in image.interleaved()))
     header, *pixels = _chunks(file.getvalue())
     dot = np.zeros((1, 1, *image.colour.shape[2:]), np.uint8)
-    carrier = _chunks(_shallow(replace(image, colour=dot, alpha=None)))
+    carrier = _chunks(_8_bit_png(replace(image, colour=dot, alpha=None)))
     metadata = [chunk for chunk in carrier if chunk[0] not in {b"IHDR", b"IDAT", b"IEND"}]
     return [header, *metadata, *pixels]
 

@@ -1,4 +1,4 @@
-"""Reading an XMP packet, and making it true of a result."""
+"""Reading an XMP packet, and updating it for a result."""
 
 import re
 from xml.dom import XMLNS_NAMESPACE, minidom
@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from xml.parsers.expat import ExpatError
 
 from sr_engine.imaging.captions import Captions
+from sr_engine.imaging.orientation import UPRIGHT
 from sr_engine.imaging.regions import Reshaping, move_regions
 
 _NAMESPACES = {
@@ -49,6 +50,7 @@ _STALE = re.compile(
 _STALE_ONCE_TURNED = re.compile(
     r"schemas/regions/Rotation|apple.com/faceinfo/1.0/AngleInfo|camera-raw-settings/1.0/(Has)?Crop"
 )
+_MAY_BE_STALE = re.compile(rb"Orientation|Region|Container:|hdrgm:|GCamera:")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _UNREADABLE = (ExpatError, ElementTree.ParseError, ValueError, LookupError, RecursionError)
 
@@ -76,15 +78,15 @@ def values(xmp: bytes, *names: str) -> Captions:
     return {name: texts for name, texts in found.items() if texts}
 
 
-def mended(xmp: bytes, reshaping: Reshaping | None, captions: Captions) -> bytes:
-    """A packet without what is false of a result, and with the captions that it lacked.
+def updated(xmp: bytes, reshaping: Reshaping | None, captions: Captions) -> bytes:
+    """The packet without what would be false of a result, and with the captions that it lacked.
 
     One that is not well-formed is kept for lenient readers, unless it may say something false.
     """
     try:
-        xmp = _made_true(_trimmed(xmp), reshaping)
+        xmp = _without_stale(_trimmed(xmp), reshaping)
     except _UNREADABLE:
-        xmp = b"" if re.search(rb"Orientation|Region|Container:|hdrgm:|GCamera:", xmp) else xmp
+        xmp = b"" if _MAY_BE_STALE.search(xmp) else xmp
     xmp = xmp.rstrip(b"\0") if b"</rdf:RDF>" in xmp else packet()
     present = values(xmp, *captions) if captions else {}
     if lacking := {name: texts for name, texts in captions.items() if name not in present}:
@@ -92,13 +94,14 @@ def mended(xmp: bytes, reshaping: Reshaping | None, captions: Captions) -> bytes
     return xmp
 
 
-def _made_true(xmp: bytes, reshaping: Reshaping | None) -> bytes:
+def _without_stale(xmp: bytes, reshaping: Reshaping | None) -> bytes:
+    """A packet that needs no change keeps its very bytes."""
     document = minidom.parseString(xmp)
     before = document.toxml()
     _drop(document, _STALE)
     if reshaping:
         move_regions(document, reshaping)
-        if reshaping.orientation != 1:
+        if reshaping.orientation != UPRIGHT:
             _drop(document, _STALE_ONCE_TURNED)
     if document.toxml() == before:
         return xmp
@@ -130,10 +133,8 @@ def _description(captions: Captions) -> bytes:
     declared = {f"xmlns:{prefix}": _NAMESPACES[prefix] for prefix in prefixes}
     description = ElementTree.Element("rdf:Description", {"rdf:about": "", **declared})
     for name, texts in captions.items():
-        element, texts = (
-            ElementTree.SubElement(description, name),
-            [_NOT_XML.sub("", t) for t in texts],
-        )
+        element = ElementTree.SubElement(description, name)
+        texts = [_NOT_XML.sub("", text) for text in texts]
         if not (kind := _LISTS.get(name)):
             element.text = "; ".join(texts)
             continue
@@ -145,6 +146,7 @@ def _description(captions: Captions) -> bytes:
 
 
 def _expanded(name: str) -> str:
+    """From "dc:title" to ElementTree's "{namespace}title"."""
     prefix, _, local = name.partition(":")
     return f"{{{_NAMESPACES[prefix]}}}{local}"
 

@@ -16,6 +16,7 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageCms, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 from sr_engine.errors import ImageError
 from sr_engine.imaging.artefacts import shows_jpeg_blocks
@@ -200,6 +201,7 @@ def test_metadata_is_kept_or_stripped(kind, depth, strip):
 def test_what_a_format_cannot_hold_is_said():
     image = Image(DEEP[..., :3], np.zeros((6, 9), np.uint16))
     assert [len(losses(image, kind)) for kind in ("png", "tiff", "webp", "jpeg")] == [0, 0, 1, 2]
+    assert losses(image, "jpg") == losses(image, "jpeg")
     assert decode(encode(image, "jpeg")).colour.min() > 250
 
 
@@ -277,5 +279,34 @@ def test_a_new_opacity_is_clipped_and_takes_the_images_depth(dtype, expected):
 
 def test_an_image_does_not_keep_its_levels_alive_and_can_be_pickled():
     image = Image(SMALL)
-    assert weakref.ref(image.levels())() is None
+    levels = weakref.ref(image.levels())
+    assert levels() is None
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(image)).levels(), SMALL)
+
+
+@pytest.mark.parametrize("long_side", [None, 12])
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("JPEG", {}), ("PNG", {}), ("AVIF", {}), ("TIFF", {}), ("TIFF", {"compression": "group4"})],
+    ids=str,
+)
+def test_a_turned_photo_that_is_square_once_reduced_knows_its_size(kind, options, long_side):
+    exif = PIL.Image.Exif()
+    exif[274] = 6
+    picture = PIL.Image.new("1" if options else "RGB", (98, 97))
+    image = decode(encoded(picture, kind, exif=exif, **options), long_side=long_side)
+    assert image.full_size == (98, 97)
+    assert (image.size[0] == image.size[1]) == bool(long_side)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "P"])
+@pytest.mark.parametrize(
+    ("keyword", "length"),
+    [("history", 2_000_000), ("xmp", 5), ("icc_profile", 5), ("transparency", 5), ("gamma", 5)],
+)
+def test_a_pngs_text_does_not_spoil_it(keyword, length, mode):
+    text, picture = PngInfo(), PIL.Image.fromarray(SMALL).convert(mode)
+    text.add_text(keyword, "x" * length, zip=True)
+    image = decode(encoded(picture, "PNG", pnginfo=text))
+    np.testing.assert_array_equal(image.rgb(), picture.convert("RGB"))
+    assert image.alpha is None

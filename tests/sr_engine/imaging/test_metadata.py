@@ -13,6 +13,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from sr_engine.imaging.decode import decode
 from sr_engine.imaging.encode import encode
+from sr_engine.imaging.exif import exif_block
 from sr_engine.methods.bicubic import bicubic
 from tests.photos import encoded
 
@@ -272,3 +273,10 @@ def test_a_big_endian_tiff_keeps_every_16_bit_sample():
     result = encode(decode(file.getvalue()), "tiff")
     assert result.startswith(b"MM")
     np.testing.assert_array_equal(tifffile.imread(io.BytesIO(result)), samples)
+
+
+def test_a_malformed_tag_is_left_out_alone():
+    camera = {0x8827: 200, 0x829A: "not a fraction"}
+    exif = PIL.Image.Exif()
+    exif.load(exif_block({271: "Acme", 282: "not a fraction", 0x8769: camera}, "<"))
+    assert exif[271] == "Acme" and 282 not in exif and exif.get_ifd(0x8769)[0x8827] == 200
