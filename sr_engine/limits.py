@@ -1,4 +1,4 @@
-"""The largest images that are accepted."""
+"""The largest images that are accepted. docs/files.md lists these limits for users."""
 
 MAX_PHOTO_PIXELS = 160_000_000
 """For library photos and references."""

@@ -17,8 +17,13 @@ from sr_engine.imaging.image import Image
 from sr_engine.imaging.resample import resize, scaled
 from sr_engine.methods.bicubic import bicubic
 
-_Luma = NDArray[np.float64]
+_Planes = NDArray[np.float64]
 _SSIM_WINDOW = 11
+_THUMBNAIL_QUALITY = 80
+# BT.601 in studio range, in which papers on super-resolution give their scores.
+_BLACK, _TO_LUMA = 16, np.array([65.481, 128.553, 24.966])
+_TO_CHROMA = np.array([[-37.797, -74.203, 112], [112, -93.786, -18.214]]).T
+_LAPLACIAN_TAPS = 5
 _GRID_CELLS = 8  # input pixels along the side of each block that is tested for a pattern
 _PERFECT_DB = 100.0  # keeps the means, and the JSON, finite
 
@@ -55,11 +60,13 @@ def make_test_file(photo: Bytes, scale: int, *, thumbnail: bool = False) -> tupl
     truth = photo[: height * scale, : width * scale]
     kernel = PIL.Image.Resampling.LANCZOS if thumbnail else PIL.Image.Resampling.BICUBIC
     small = np.array(PIL.Image.fromarray(truth).resize((width, height), kernel))
-    return encode_jpeg(small, quality=80) if thumbnail else encode(Image(small)), truth
+    return encode_jpeg(small, quality=_THUMBNAIL_QUALITY) if thumbnail else encode(
+        Image(small)
+    ), truth
 
 
 def score(result: Bytes, truth: Bytes, small: Image) -> Score:
-    """Score 8-bit RGB enlarged from `small`."""
+    """Score an (H, W, 3) result against the truth, which is a whole number of times `small`'s size."""
     scale = len(truth) // small.size[0]
     inner = np.s_[scale:-scale, scale:-scale]
     ours, true = _luma(result), _luma(truth)
@@ -76,12 +83,13 @@ def score(result: Bytes, truth: Bytes, small: Image) -> Score:
     )
 
 
-def psnr(first: _Luma, second: _Luma) -> float:
+def psnr(first: _Planes, second: _Planes) -> float:
+    """In dB, of levels from 0 to 255. It is at most 100."""
     error = np.mean((first - second) ** 2) / 255**2
     return float(-10 * np.log10(max(error, 10 ** (-_PERFECT_DB / 10))))
 
 
-def ssim(first: _Luma, second: _Luma) -> float:
+def ssim(first: _Planes, second: _Planes) -> float:
     """Wang et al. 2004: an 11 x 11 Gaussian window of sigma 1.5, and population covariance."""
     return float(
         skimage.metrics.structural_similarity(
@@ -91,12 +99,12 @@ def ssim(first: _Luma, second: _Luma) -> float:
 
 
 def grid(result: Bytes, scale: int) -> float:
-    """The fine detail that repeats with the input's pixels, over what chance gives. Photos score about 1.
+    """How strongly the fine detail repeats with the input's pixel grid. Real photos score about 1.
 
-    Measures of likeness reward such a weave as if it were texture, and it looks like canvas.
+    Such a pattern looks like canvas, but perceptual measures reward it as if it were texture.
     """
     grey, side = _luma(result), _GRID_CELLS * scale
-    fine = cv2.Laplacian(grey, -1)[1:-1, 1:-1] / 5
+    fine = cv2.Laplacian(grey, -1)[1:-1, 1:-1] / _LAPLACIAN_TAPS
     ratios = []
     for top, left in product(*(range(0, length - side + 1, side) for length in fine.shape)):
         block = fine[top : top + side, left : left + side]
@@ -105,15 +113,15 @@ def grid(result: Bytes, scale: int) -> float:
     return float(np.mean(ratios))
 
 
-def _luma(rgb: Bytes) -> _Luma:
-    return 16 + rgb @ np.array([65.481, 128.553, 24.966]) / 255
+def _luma(rgb: Bytes) -> _Planes:
+    return _BLACK + rgb @ _TO_LUMA / 255
 
 
-def _chroma(rgb: Bytes) -> _Luma:
-    return rgb @ np.array([[-37.797, -74.203, 112], [112, -93.786, -18.214]]).T / 255
+def _chroma(rgb: Bytes) -> _Planes:
+    return rgb @ _TO_CHROMA / 255
 
 
 def fine_detail(grey: Floats, scale: int) -> Floats:
-    """What an image `scale` times smaller cannot hold."""
+    """The part of (H, W) levels that an image `scale` times smaller cannot hold."""
     small = resize(grey.astype(np.float32), scaled(size_of(grey), 1 / scale), "lanczos")
     return grey - resize(small, size_of(grey), "lanczos")

@@ -9,15 +9,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sr_engine.arrays import Floats, Ints, size_of
 from sr_engine.imaging.resample import resize, scaled
 
-SIDE, PREDICTORS, VARIANCE = 5, 9, 50.0
-GRADIENT_EDGES = np.arange(0, 45, 5)
+SIDE = 5  # pixels on each side of a patch
+PREDICTORS = 9  # the nearest blurred patches, whose sharp forms predict a query's
+VARIANCE = 50.0  # of the Gaussian that weighs a predictor by its distance
+GRADIENT_EDGES = np.arange(0, 45, 5)  # between the bands, in levels a pixel
 MEASURES = (
     "Expressiveness (distance to the nearest patch)",
     "Prediction error",
     "Prediction uncertainty",
 )
 _EXCLUDED_RADIUS = 10
-_BLOCK = 64
+_LEAST_PHOTO_SIDE = 32  # in a smaller photo, the excluded window could hide every example
+_BLOCK = 64  # distances of which the search first takes only the least
 _PYRAMID_STEP, _PYRAMID_LEVELS = 0.8, 7
 
 
@@ -26,13 +29,19 @@ class Queries:
     """Patches of a photo, drawn evenly from each band of gradient magnitude."""
 
     high: Floats
+    """(N, 25) levels, each patch without its mean."""
     low: Floats
+    """The same patches of the photo once it has been halved and doubled again."""
     places: Floats
     """Their centres, as shares of the height and width."""
     bands: Ints
 
 
 def draw_queries(grey: Floats, per_band: int, rng: np.random.Generator) -> Queries:
+    """Up to `per_band` patches for each band, from (H, W) levels. A tiny photo gives none."""
+    if min(grey.shape) < _LEAST_PHOTO_SIDE:
+        none = np.empty((0, SIDE**2), np.float32)
+        return Queries(none, none, np.empty((0, 2)), np.empty(0, int))
     magnitudes = sliding_window_view(np.hypot(*np.gradient(grey)), (SIDE, SIDE)).mean(axis=(2, 3))
     bands = np.digitize(magnitudes.ravel(), GRADIENT_EDGES) - 1
     members = (np.flatnonzero(bands == band) for band in range(len(GRADIENT_EDGES) - 1))
@@ -42,6 +51,7 @@ def draw_queries(grey: Floats, per_band: int, rng: np.random.Generator) -> Queri
 
 
 def internal_scales(grey: Floats) -> list[Floats]:
+    """The photo at its own size and at ever smaller ones, to serve as its own examples."""
     return [
         resize(grey, scaled(size_of(grey), _PYRAMID_STEP**step)) for step in range(_PYRAMID_LEVELS)
     ]
@@ -62,15 +72,23 @@ def measure(
         found, apart = _nearest(queries.low, low, PREDICTORS, hidden)
         distances.append(apart)
         parents.append(high[found])
-    best = np.argsort(np.hstack(distances), axis=1)[:, :PREDICTORS]
-    apart = np.take_along_axis(np.hstack(distances), best, axis=1)
-    predictors = np.take_along_axis(np.hstack(parents), best[..., None], axis=1)
+    error, uncertainty = _prediction(queries.high, np.hstack(parents), np.hstack(distances))
+    return np.stack([np.sqrt(np.hstack(nearest).min(axis=1)), error, uncertainty])
+
+
+def _prediction(truth: Floats, parents: Floats, distances: Floats) -> tuple[Floats, Floats]:
+    """The squared error and the variance of the weighted mean of each query's nearest parents.
+
+    `parents` is (N, K, 25) sharp patches, and `distances` is how far their blurred forms lie.
+    """
+    best = np.argsort(distances, axis=1)[:, :PREDICTORS]
+    apart = np.take_along_axis(distances, best, axis=1)
+    predictors = np.take_along_axis(parents, best[..., None], axis=1)
     weights = np.exp((apart[:, :1] - apart) / (2 * VARIANCE))[..., None]
     weights /= weights.sum(axis=1, keepdims=True)
     predicted = (weights * predictors).sum(axis=1)
-    error = ((predicted - queries.high) ** 2).sum(axis=1)
-    uncertainty = (weights * (predictors - predicted[:, None]) ** 2).sum(axis=(1, 2))
-    return np.stack([np.sqrt(np.hstack(nearest).min(axis=1)), error, uncertainty])
+    error = ((predicted - truth) ** 2).sum(axis=1)
+    return error, (weights * (predictors - predicted[:, None]) ** 2).sum(axis=(1, 2))
 
 
 def _blurred(grey: Floats) -> Floats:
@@ -84,10 +102,8 @@ def _patches(grey: Floats) -> Floats:
 
 def _around(places: Floats, example: Floats) -> list[Ints]:
     """For each place, the numbers of the example's patches near it."""
-    grid, steps = (
-        np.subtract(example.shape, SIDE - 1),
-        np.arange(-_EXCLUDED_RADIUS, _EXCLUDED_RADIUS + 1),
-    )
+    grid = np.subtract(example.shape, SIDE - 1)
+    steps = np.arange(-_EXCLUDED_RADIUS, _EXCLUDED_RADIUS + 1)
     corners = np.rint(places * example.shape - SIDE / 2).astype(int)
     return [
         np.ravel_multi_index(np.ix_(y + steps, x + steps), grid, mode="clip") for y, x in corners
@@ -97,7 +113,10 @@ def _around(places: Floats, example: Floats) -> list[Ints]:
 def _nearest(
     queries: Floats, patches: Floats, count: int, hidden: list[Ints]
 ) -> tuple[Ints, Floats]:
-    """Indices and squared distances. The nearest all lie in the blocks with the least minima."""
+    """The indices and squared distances of each query's `count` nearest patches that are not hidden.
+
+    Sorting every distance would be slow. The nearest all lie in the `count` blocks with the least minima.
+    """
     width = max(-(-len(patches) // _BLOCK), count)
     squared = np.full((len(queries), _BLOCK * width), np.inf, np.float32)
     np.matmul(-2 * queries, patches.T, out=squared[:, : len(patches)])

@@ -47,3 +47,13 @@ def test_likeness_prefers_misplaced_texture_to_any_noise(name):
     borrowed = texture_likeness(soft + elsewhere - their_soft, truth, 4)
     assert max(texture_likeness(soft + noise, truth, 4) for noise in noises) < borrowed
     assert texture_likeness(truth, truth, 4) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("side", [4, 16, 31, 32, 40])
+def test_a_photo_too_small_to_study_gives_no_queries(side):
+    grey = GREY[:side, :side]
+    queries = statistics.draw_queries(grey, 3, np.random.default_rng(0))
+    assert bool(len(queries.bands)) == (side >= 32)
+    if len(queries.bands):
+        examples = statistics.internal_scales(grey)
+        assert np.isfinite(statistics.measure(queries, examples, hide_own_place=True)).all()
