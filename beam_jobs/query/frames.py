@@ -12,13 +12,17 @@ from schemas.query_pb2 import Source
 from sr_engine.arrays import Size
 from sr_engine.errors import ImageError
 from sr_engine.imaging.image import Image
+from sr_engine.imaging.provenance import Provenance
 from sr_engine.limits import MAX_OUTPUT_PIXELS_IN_ALL_FRAMES
 
 EnlargeOne = Callable[[Image, Settings], Enlargement]
 
 
 def enlarge_frames(image: Image, settings: Settings, enlarge_one: EnlargeOne) -> Enlargement:
-    """The limits are checked before the work, as far as the sizes can be known by then."""
+    """Enlarge each frame with `enlarge_one`, and join the results and their notes.
+
+    The limits are checked before the work, as far as the sizes can be known by then.
+    """
     frames = image.each_frame()
     if len(frames) == 1:
         return enlarge_one(image, settings)
@@ -32,7 +36,11 @@ def enlarge_frames(image: Image, settings: Settings, enlarge_one: EnlargeOne) ->
         _check_total(sizes)
         done.append(enlarge_one(frame, settings))
         sizes[number] = done[-1].image.size  # a page's best size is known only now
-    return Enlargement(Image.of_frames([one.image for one in done]), _notes_of(done))
+    large, notes = Image.of_frames([one.image for one in done]), _notes_of(done)
+    if image.timing:  # an animation has one XMP packet, which has to speak for every frame
+        provenance = Provenance(notes.true_share, notes.plausible_share)
+        large = large.marked_as_result(provenance, strip=settings.strip)
+    return Enlargement(large, notes)
 
 
 def _check_total(sizes: Sequence[Size]) -> None:
@@ -62,7 +70,7 @@ def _notes_of(frames: Sequence[Enlargement]) -> Notes:
 
 
 def _contributions_of(notes: Sequence[Notes], weights: Sequence[float]) -> list[Contribution]:
-    """Every photo that lent to any frame is credited once."""
+    """Every photo that gave detail to any frame is credited once."""
     contributions: dict[str, Contribution] = {}
     for one, weight in zip(notes, weights, strict=True):
         for given in one.contributions:

@@ -16,14 +16,15 @@ class InputNames:
 
     def __init__(self, photos: Iterable[Photo]) -> None:
         self._names = {uri_of(photo): photo.path for photo in photos}
-        while shared := self._shared():
-            for uri in shared:
+        while ambiguous := self._ambiguous():
+            for uri in ambiguous:
                 above = uri.removesuffix(self._names[uri]).rstrip("/")
                 self._names[uri] = uri[above.rfind("/") + 1 :] if above else uri
 
     def of(self, uri: str) -> str:
+        """A file that was not among the photos goes by its own name."""
         return self._names.get(uri, posixpath.basename(uri))
 
-    def _shared(self) -> list[str]:
+    def _ambiguous(self) -> list[str]:
         counts = Counter(self._names.values())
         return [uri for uri, name in self._names.items() if counts[name] > 1]

@@ -27,12 +27,13 @@ from sr_engine.imaging.formats import EXTENSIONS
 from sr_engine.limits import MAX_INPUT_PIXELS
 
 _VERSION = importlib.metadata.version("scenesr")
+_INCOMPLETE = "incomplete"  # no index has this revision, so the result is made again
 
 
 def make_record(
     enlarged: Enlargement, settings: Settings, model: Model | None, revision: str
 ) -> Result:
-    """All that a record says but for its files. `revision` is the state of the index that was used."""
+    """A result's record, without the names of its files. `revision` is that of the index used."""
     notes, (height, width) = enlarged.notes, enlarged.image.size
     return Result(
         status="ok",
@@ -40,19 +41,21 @@ def make_record(
         width=width,
         settings=settings_message(settings),
         sources=notes.sources,
-        match=notes.match and without_places(notes.match),
+        match=without_places(notes.match) if notes.match else None,
         true_share=notes.true_share,
         plausible_share=notes.plausible_share,
         model=model.name if model and settings.detail else "",
         seconds=notes.seconds,
         warnings=[*notes.warnings, *losses(enlarged.image, settings.format)],
         version=_VERSION,
-        index_revision="incomplete" if notes.lacks_photos else revision,
+        index_revision=_INCOMPLETE if notes.lacks_photos else revision,
     )
 
 
 @dataclass(frozen=True)
 class ResultWriter:
+    """Makes and stores results, all with the same library, references and model."""
+
     library: Library | None = None
     references: Sequence[NamedPhoto] = ()
     model: Model | None = None
@@ -80,13 +83,11 @@ class ResultWriter:
         return record, enlarged
 
     def still_current(self, output: str) -> Result | None:
-        """The record of a result that making it again would not change."""
+        """The record of a stored result, unless making it again might change it."""
         record = read_record(output)
-        is_current = record and (record.version, record.index_revision) == (
-            _VERSION,
-            self._revision(),
-        )
-        return record if record and is_current and files.stat(result_uri(output, record)) else None
+        if not record or (record.version, record.index_revision) != (_VERSION, self._revision()):
+            return None
+        return record if files.stat(result_uri(output, record)) else None
 
     def _revision(self) -> str:
         return self.library.revision() if self.library else ""
@@ -113,7 +114,8 @@ def write_record_file(uri: str, record: Result) -> None:
 
 def read_record_file(uri: str) -> Result | None:
     with suppress(json_format.ParseError, UnicodeError):
-        return json_format.Parse(files.read(uri), Result(), True) if files.stat(uri) else None
+        if files.stat(uri):
+            return json_format.Parse(files.read(uri), Result(), ignore_unknown_fields=True)
     return None
 
 

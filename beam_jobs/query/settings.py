@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Final, Literal, get_args
 
 from beam_jobs.query.methods import METHODS, Method
 from sr_engine.errors import ImageError, UsageError
 from sr_engine.imaging.formats import Format, format_named
-from sr_engine.limits import MAX_INPUT_PIXELS, MAX_OUTPUT_PIXELS
+from sr_engine.limits import MAX_INPUT_PIXELS
 from sr_engine.methods.self_similarity.recipe import Inference
 
 if TYPE_CHECKING:
@@ -19,11 +20,16 @@ DEFAULT_SCALE, MAX_SCALE = 4, 8
 BEST: Final = "best"
 DEFAULT_DETAIL = 0.5
 _MEGAPIXEL = 10**6
+_MOST_WIDTH = 2**32 - 1  # that a record or a query can state
 
 
 def methods_that(have: Callable[[Method], bool]) -> str:
-    """Their names, for a message."""
+    """The names of the methods for which `have` is true, joined for a message."""
     return " or ".join(name for name, method in METHODS.items() if have(method))
+
+
+def _is_a_width(width: object) -> bool:
+    return isinstance(width, Real) and 2 <= float(width) <= _MOST_WIDTH and width % 1 == 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,14 +76,21 @@ class Settings:
         self._check_size()
         self._check_own_settings()
         object.__setattr__(self, "format", format_named(self.format))
-        if self.width is None and self.scale is None:
+        if self.width is not None:
+            object.__setattr__(self, "width", int(self.width))
+        elif self.scale is None:
             object.__setattr__(self, "scale", DEFAULT_SCALE)
         if self.detail is None and "detail" in METHODS[self.method].settings:
             object.__setattr__(self, "detail", DEFAULT_DETAIL)
 
     def _check_size(self) -> None:
-        if self.width is not None and (self.scale is not None or self.width < 2):
-            raise UsageError("give either a scale, or a width of at least 2 pixels")
+        if self.width is not None and self.scale is not None:
+            raise UsageError("give either a scale or a width")
+        if self.width is not None and not _is_a_width(self.width):
+            raise UsageError(
+                f"the width must be a whole number of pixels from 2 to {_MOST_WIDTH}, "
+                f"not {self.width!r}"
+            )
         if self.scale == BEST:
             if not METHODS[self.method].has_best_scale:
                 names = methods_that(lambda method: method.has_best_scale)
@@ -91,6 +104,7 @@ class Settings:
             )
 
     def _check_own_settings(self) -> None:
+        """A setting that only some methods take counts as given unless it is None or False."""
         for name in (name for method in METHODS.values() for name in method.settings):
             is_set = getattr(self, name) is not None and getattr(self, name) is not False
             if is_set and name not in METHODS[self.method].settings:
@@ -107,14 +121,18 @@ class Settings:
     def output_size(
         self, size: tuple[int, int], best: tuple[int, int] | None = None
     ) -> tuple[int, int]:
-        """`best` is the largest size that true detail supports, if any does."""
+        """The result's (height, width) for an input of this size, or an `ImageError` past a limit.
+
+        `best` is the largest size that true detail supports, if any does.
+        """
         if size[0] * size[1] > MAX_INPUT_PIXELS:
             raise ImageError(
                 f"larger than the limit of {MAX_INPUT_PIXELS // _MEGAPIXEL} megapixels for an input"
             )
+        limit = METHODS[self.method].max_pixels
         if self.scale == BEST:
             height, width = best or (DEFAULT_SCALE * size[0], DEFAULT_SCALE * size[1])
-            shrink = min(math.sqrt(MAX_OUTPUT_PIXELS / (height * width)), 1)
+            shrink = min(math.sqrt(limit / (height * width)), 1)
             return int(height * shrink), int(width * shrink)
         scale = self.width / size[1] if self.width else self.scale or 0
         if not 1 < scale <= MAX_SCALE:
@@ -122,10 +140,9 @@ class Settings:
                 f"it is {size[1]} pixels wide, so its result can be {size[1] + 1} to {MAX_SCALE * size[1]}"
             )
         height, width = (round(side * scale) for side in size)
-        limit = METHODS[self.method].max_pixels // _MEGAPIXEL
-        if height * width > limit * _MEGAPIXEL:
+        if height * width > limit:
             raise ImageError(
-                f"a {width} x {height} result would pass the limit of {limit} megapixels"
+                f"a {width} x {height} result would pass the limit of {limit // _MEGAPIXEL} megapixels"
             )
         return height, width
 
@@ -134,6 +151,7 @@ class Settings:
         return METHODS[self.method].index != "unused"
 
     def label(self) -> str:
+        """For a result's name, such as "restore-x4"."""
         if self.scale == BEST:
             return f"{self.method}-{BEST}"
         return f"{self.method}-w{self.width}" if self.width else f"{self.method}-x{self.scale:g}"

@@ -22,7 +22,7 @@ _DAMAGED = "its record is missing or damaged"
 
 @dataclass(frozen=True)
 class Stored:
-    """How one input fared."""
+    """The stored result, or the failure, of one input."""
 
     name: str
     """The input's path below the folder that it was found in."""
@@ -33,7 +33,7 @@ class Stored:
 
 
 def note_failure(out: str, photo: Photo, error: str) -> None:
-    """Keep it for a later report, but out of sight: a record among the results promises an image."""
+    """Keep it for a later report. It is hidden, since a record among the results promises an image."""
     name = posixpath.basename(photo.path)
     record = Result(status="failed", input=name, error=without_folders(error))
     write_record_file(_failure_uri(out, photo), record)
@@ -84,6 +84,7 @@ def with_inputs(stored: Sequence[Stored], photos: Iterable[Photo]) -> list[Store
 
 
 def _record_paths(folder: str, below: str = "") -> Iterator[str]:
+    """The records and notes of failure under `folder`, as relative paths. Links are not followed."""
     here, hidden = files.join(folder, below).rstrip("/"), f"{below}{exhibit.FOLDER}"
     for name, _ in files.children(here):
         if _RECORD_NAME.search(name):

@@ -6,8 +6,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from schemas.query_pb2 import Match
 
-_FOLDERS = re.compile(r"(?<![\w.])(\w+:/)?/.*/")  # from an absolute path's start to the last slash
-_WHOLE_SIDE = 0.99
+_NOT_IN_A_NAME = r"(?<![\w.)\]])"
+_BEFORE_ANY_REASON = r"(?:(?!: ).)*"  # a reason may hold a slash too: "Input/output error"
+# From the start of a URI, an absolute path or a Windows path, to its last separator.
+_FOLDERS = re.compile(
+    rf"{_NOT_IN_A_NAME}(?:(?:\w+:/)?/{_BEFORE_ANY_REASON}/|[A-Za-z]:[/\\]{_BEFORE_ANY_REASON}[/\\])"
+)
+_WHOLE_SIDE = 0.99  # a crop that keeps more of each side than this is not mentioned
 
 
 def without_folders(error: str) -> str:

@@ -1,5 +1,6 @@
 """Frames, cut files and --exclude, through the commands."""
 
+import io
 import json
 import ntpath
 import os
@@ -68,6 +69,18 @@ def test_every_frames_source_is_credited_and_best_gives_one_size(index, tmp_path
     assert record["true_share"] > 0.8
     for large, truth in zip(frames_of(outcome.output), (COFFEE, ASTRONAUT), strict=True):
         assert np.abs(large - truth.astype(float)).mean() < 3
+
+
+@pytest.mark.parametrize("strip", [False, True])
+def test_an_animations_xmp_speaks_for_all_of_its_frames(index, tmp_path, strip):
+    frames = [shrink(COFFEE, 4), shrink(photo("gravel.png")[:384, :384], 4)]
+    image = api.read_image(save_frames(frames, tmp_path / "a.png", duration=40))
+    with api.Library(index) as library:
+        enlarged = api.enlarge(image, api.Settings(strip=strip), library)
+    xmp = PIL.Image.open(io.BytesIO(api.encode(enlarged.image))).info["xmp"].decode()
+    assert enlarged.notes.plausible_share == pytest.approx(0.5, abs=0.1)
+    assert f'PlausibleShare="{enlarged.notes.plausible_share}"' in xmp
+    assert xmp.count("DigitalSourceType") == 1 and "compositeWithTrainedAlgorithmicMedia" in xmp
 
 
 def test_too_large_a_result_is_refused_before_any_frame_is_enlarged(cli, tmp_path, monkeypatch):
