@@ -18,9 +18,12 @@ Asset = Literal[
     "textons", "words", "layout", "weights", "sharpness", "prior", "fusion", "plausible"
 ]
 _HELD_OUT = 60  # photos, and at most a quarter of them
+_STEPS = {"layout": 2_500, "prior": 52_000, "fusion": 7_500, "plausible": plausible.STEPS}
 
 
 class Recipe(NamedTuple):
+    """How an asset is built, and how it is scored on held-out photos. Higher is better."""
+
     build: Callable[[], None]
     measure: Callable[[list[Bytes]], float]
     dependents: tuple[Asset, ...] = ()
@@ -39,7 +42,8 @@ def main(
     Parameters
     ----------
     photos
-        A folder of a few thousand sharp, varied photos. The first 60 by name do the scoring.
+        A folder of a few thousand sharp, varied photos. The first 60 by name, or a quarter of a
+        smaller folder, are held out for scoring.
     wanted
         The assets to rebuild.
     teacher
@@ -50,13 +54,8 @@ def main(
         The folder that keeps the new assets, better or not.
     """
     if (not wanted or {"prior", "plausible"} & set(wanted)) and teacher is None:
-        raise SystemExit(
-            "The plausible layer, which a new prior also calls for, needs a --teacher."
-        )
-    try:
-        upscaler = Upscaler(teacher.read_bytes()) if teacher else None
-    except (UsageError, OSError) as error:
-        raise SystemExit(f"The teacher cannot be used: {error}") from None
+        raise SystemExit("Rebuilding the prior or the plausible layer needs a --teacher.")
+    upscaler = _read_teacher(teacher) if teacher else None
     loaded = load_photos(photos)
     count = max(1, min(_HELD_OUT, len(loaded) // 4))
     waiting = [name for name in get_args(Asset) if name in wanted or not wanted]
@@ -70,17 +69,23 @@ def main(
         waiting = [name for name in waiting if name not in group]
 
 
+def _read_teacher(path: Path) -> Upscaler:
+    try:
+        return Upscaler(path.read_bytes())
+    except (UsageError, OSError) as error:
+        raise SystemExit(f"The teacher cannot be used: {error}") from None
+
+
 def _recipes(
     photos: list[Bytes], teacher: Upscaler | None, effort: float, out: Path
 ) -> dict[Asset, Recipe]:
     """In the order in which they build on each other."""
 
-    def steps(usual: int) -> int:
-        return max(2, round(usual * effort))
+    steps = {name: max(2, round(usual * effort)) for name, usual in _STEPS.items()}
 
     def teach() -> None:
         assert teacher
-        plausible.train(photos, teacher, out, steps=steps(plausible.STEPS))
+        plausible.train(photos, teacher, out, steps=steps["plausible"])
 
     def search(build: Callable[[], None]) -> Recipe:
         return Recipe(build, validation.retrieval, ("weights",))
@@ -88,22 +93,23 @@ def _recipes(
     return {
         "textons": search(lambda: scenes.fit_textons(photos, out)),
         "words": search(lambda: words.fit_words(photos, out)),
-        "layout": search(lambda: layout.train(photos, out, steps=steps(2_500))),
+        "layout": search(lambda: layout.train(photos, out, steps=steps["layout"])),
         "weights": search(lambda: scenes.fit_weights(photos, out)),
         "sharpness": Recipe(lambda: scenes.fit_blur_cut(photos, out), validation.blur_filter),
         "prior": Recipe(
-            lambda: prior.train(photos, out, steps=steps(52_000)),
+            lambda: prior.train(photos, out, steps=steps["prior"]),
             validation.prior_gain,
             ("fusion", "plausible"),
         ),
         "fusion": Recipe(
-            lambda: fusion.train(photos, out, steps=steps(7_500)), validation.fusion_gain
+            lambda: fusion.train(photos, out, steps=steps["fusion"]), validation.fusion_gain
         ),
         "plausible": Recipe(teach, validation.likeness),
     }
 
 
 def _rebuild(group: dict[Asset, Recipe], held_out: list[Bytes], out: Path) -> None:
+    """Build the assets in a copy of the shipped ones, and ship them if every score is better."""
     shipped = assets.FOLDER
     measures = list(dict.fromkeys(recipe.measure for recipe in group.values()))
     before = [measure(held_out) for measure in measures]
@@ -111,7 +117,7 @@ def _rebuild(group: dict[Asset, Recipe], held_out: list[Bytes], out: Path) -> No
     try:
         for name, recipe in group.items():
             print(f"Building {name}")
-            assets.use_folder(out)
+            assets.use_folder(out)  # each time, so that what was just built is loaded
             recipe.build()
         assets.use_folder(out)
         after = [measure(held_out) for measure in measures]

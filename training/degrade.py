@@ -7,7 +7,7 @@ from PIL import Image, ImageFilter
 
 from sr_engine.arrays import Bytes
 
-_KERNELS = {
+_KERNELS = {  # and their shares
     Image.Resampling.LANCZOS: 0.45,
     Image.Resampling.BICUBIC: 0.25,
     Image.Resampling.BILINEAR: 0.1,
@@ -16,7 +16,10 @@ _KERNELS = {
     Image.Resampling.NEAREST: 0.02,
 }
 _BICUBIC_SHARE_OF_LOSSLESS = 0.8
-_RESAVED_SHARE = 0.08
+_RESAVED_SHARE, _WEBP_SHARE = 0.08, 0.2  # of the lossy copies
+_FULL_CHROMA_SHARE = 0.25  # of the JPEGs
+_QUALITIES = 45, 85, 98  # the least, the likeliest and the most
+_SHARPENED_SHARE, _SHARPENING_RADII, _SHARPENING_PERCENTS = 0.2, (0.4, 1.0), (20, 90)
 
 
 def degrade(
@@ -36,17 +39,18 @@ def degrade(
 def _shrink(image: Image.Image, size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
     kernel = list(_KERNELS)[rng.choice(len(_KERNELS), p=list(_KERNELS.values()))]
     small = image.resize(size, kernel)
-    if rng.random() < 0.2:
-        radius, percent = rng.uniform(0.4, 1.0), int(rng.integers(20, 90))
+    if rng.random() < _SHARPENED_SHARE:
+        radius, percent = rng.uniform(*_SHARPENING_RADII), int(rng.integers(*_SHARPENING_PERCENTS))
         small = small.filter(ImageFilter.UnsharpMask(radius, percent, threshold=0))
     return small
 
 
 def _compress(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     file = io.BytesIO()
-    quality = int(rng.triangular(45, 85, 98))
-    if rng.random() < 0.2:
+    quality = int(rng.triangular(*_QUALITIES))
+    if rng.random() < _WEBP_SHARE:
         image.save(file, "WEBP", quality=quality, method=2)
     else:
-        image.save(file, "JPEG", quality=quality, subsampling=0 if rng.random() < 0.25 else 2)
+        subsampling = "4:4:4" if rng.random() < _FULL_CHROMA_SHARE else "4:2:0"
+        image.save(file, "JPEG", quality=quality, subsampling=subsampling)
     return Image.open(file).convert("RGB")

@@ -16,10 +16,16 @@ from training.photos import augment
 WIDTH, BLOCKS = 48, 7
 PATCH, BATCH = 44, 12
 _CALIBRATION_PHOTOS, _CALIBRATION_SIDE = 100, 256
+_PACES = 1, 0.6  # the peak learning rates of two equal runs, one after the other
+_PHOTOS_A_POOL, _TRIES_A_PHOTO = 200, 10
+# A patch's chance of being used grows with its contrast, from this least one.
+_LEAST_CHANCE, _FULL_CONTRAST = 0.05, 12
+_OUTPUT_LEVELS = 8  # for each unit that the last layer gives
 # Luma, then two colour differences at half weight, since the eye forgives colour errors.
 _OPPONENT = torch.tensor([[0.299, 0.587, 0.114], [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]])
 
 Pair = tuple[Bytes, Bytes, bool]
+"""A small patch, its truth, and whether the patch is flagged as lossy."""
 
 
 class Prior(nn.Module):
@@ -38,10 +44,12 @@ class Prior(nn.Module):
     def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The change, and the features that it is read from, which the plausible layer builds on."""
         features = self.layers[:-1]((planes - self.centre) / self.spread)
-        return nn.functional.pixel_shuffle(self.layers[-1](features).float() * 8, SCALE), features
+        return nn.functional.pixel_shuffle(
+            self.layers[-1](features).float() * _OUTPUT_LEVELS, SCALE
+        ), features
 
     def enlarge(self, small: torch.Tensor, lossy: torch.Tensor) -> torch.Tensor:
-        """A batch of RGB levels, with a flag for each."""
+        """Enlarge a batch of RGB levels. `lossy` has a flag for each picture."""
         flags = lossy.view(-1, 1, 1, 1).expand(-1, 1, *small.shape[2:])
         planes = torch.cat([small, flags], 1).float().contiguous(memory_format=torch.channels_last)
         with torch.autocast("cpu", torch.bfloat16):
@@ -64,7 +72,7 @@ def train(photos: list[Bytes], out: Path, *, steps: int) -> None:
         return loss
 
     path = out / "prior.onnx"
-    for pace in (1, 0.6):
+    for pace in _PACES:
         fit(
             network,
             batch_loss,
@@ -76,8 +84,9 @@ def train(photos: list[Bytes], out: Path, *, steps: int) -> None:
 
 
 def to_eight_bits(path: Path, photos: list[Bytes]) -> None:
-    """That makes it nearly three times as fast. Rounding its input as well would cost 0.03 dB.
+    """Quantise the exported prior, which makes it nearly three times as fast.
 
+    Its input stays exact, since rounding that too would cost 0.03 dB.
     The ranges come from plain crops, since the busy patches of training would make them too wide.
     """
     rng = np.random.default_rng(0)
@@ -94,7 +103,7 @@ def to_eight_bits(path: Path, photos: list[Bytes]) -> None:
 
 def _shuffled_pairs(photos: list[Bytes], rng: np.random.Generator) -> Iterator[Pair]:
     while True:
-        chosen = rng.integers(len(photos), size=200)
+        chosen = rng.integers(len(photos), size=_PHOTOS_A_POOL)
         pool = [pair for index in chosen for pair in _pairs(augment(photos[index], rng), rng)]
         yield from (pool[index] for index in rng.permutation(len(pool)))
 
@@ -102,9 +111,10 @@ def _shuffled_pairs(photos: list[Bytes], rng: np.random.Generator) -> Iterator[P
 def _pairs(photo: Bytes, rng: np.random.Generator) -> Iterator[Pair]:
     """Patches of one photo; flat ones teach little and are mostly passed over."""
     small, lossy = degrade(photo, SCALE, rng)
-    for _ in range(10):
+    for _ in range(_TRIES_A_PHOTO):
         y, x = (int(rng.integers(side - PATCH + 1)) for side in small.shape[:2])
         patch = small[y : y + PATCH, x : x + PATCH]
-        if np.diff(patch[..., 1].astype(np.float32)).std() / 12 + 0.05 > rng.random():
+        contrast = np.diff(patch[..., 1].astype(np.float32)).std()
+        if contrast / _FULL_CONTRAST + _LEAST_CHANCE > rng.random():
             truth = photo[SCALE * y : SCALE * (y + PATCH), SCALE * x : SCALE * (x + PATCH)]
             yield patch, truth, bool(lossy)

@@ -23,7 +23,7 @@ from training.scenes import out_of_focus
 from training.views import ViewMaker
 
 _SIDE = 320  # of the middle of each photo, which is all that is enlarged
-_MOST_GRID = 1.5
+_MOST_GRID = 1.5  # by `metrics.grid`, on which photos score about 1
 _QUERY_SIDE = 160
 
 
@@ -67,7 +67,7 @@ def fusion_gain(photos: list[Bytes]) -> float:
 
 @torch.no_grad()
 def likeness(photos: list[Bytes]) -> float:
-    """Minus the distance in deep features. Weaving a pattern would shrink it, so that counts as worst."""
+    """Minus the distance in deep features, or minus infinity if a grid pattern games that distance."""
     feature_distance, distances, grids = FeatureDistance(), [], []
     for small, truth in _pairs(photos):
         result = to_bytes(Invention(0.5).enlarge(small.levels(), size_of(truth), lossy=small.lossy))
