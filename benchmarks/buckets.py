@@ -68,7 +68,7 @@ def gcs_server(*names: str) -> Iterator[None]:
 
 @contextmanager
 def s3_requests() -> Iterator[list[Request]]:
-    """Those that this process makes meanwhile."""
+    """A list that collects the S3 requests that this process makes meanwhile."""
     requests: list[Request] = []
     send = BaseClient._make_api_call
 

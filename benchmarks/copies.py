@@ -37,6 +37,11 @@ def main(copies: Path, *, library: Path, index: Path, scale: int = 4) -> None:
         scores = [
             _decibels(Path(o.output), path, copies) for o, path in zip(results, paths, strict=True)
         ]
+    _print_table(paths, named, scores)
+
+
+def _print_table(paths: list[Path], named: dict[str, list[str]], scores: list[float]) -> None:
+    """`named` has, for each way of matching, the photo that it named for each copy, or ""."""
     rows = defaultdict(list)
     for number, path in enumerate(paths):
         row = [*(100 * (names[number] == path.stem) for names in named.values()), scores[number]]
@@ -58,6 +63,7 @@ def main(copies: Path, *, library: Path, index: Path, scale: int = 4) -> None:
 def _by_hash(
     paths: list[Path], photos: list[Path], bits: Callable[[PIL.Image.Image], Mask], limit: int
 ) -> list[str]:
+    """For each copy, the name of the photo with the nearest hash, or "" if none is near enough."""
     ours, theirs = (
         np.array([bits(PIL.Image.open(p).convert("RGB")) for p in some]) for some in (paths, photos)
     )

@@ -18,14 +18,10 @@ from typing import Any, Literal, NamedTuple
 
 import cyclopts
 
+from benchmarks.processes import Clocks
+
 Store = Literal["server", "embedded"]
 _SAMPLE_SECONDS = 0.02
-
-
-class Clocks(NamedTuple):
-    wall: float
-    cpu: float
-    """Of the whole process."""
 
 
 class Run(NamedTuple):
@@ -62,17 +58,17 @@ def main(
                     if server
                     else f"{run.loaded_early} were loaded before describing ended"
                 )
-                each = (status.record_bytes + status.cache_bytes) / scenes / 1000
+                kilobytes = (status.record_bytes + status.cache_bytes) / scenes / 1000
                 print(f"{size} photos, {store}: {scenes} scenes, of which {loaded}")
-                print(f"  {each:.1f} kB a photo; peak memory not backed by files {memory:.0f} MB")
+                print(
+                    f"  {kilobytes:.1f} kB a photo; peak memory not backed by files {memory:.0f} MB"
+                )
                 _print_times(run)
 
 
 def _print_times(run: Run) -> None:
-    total, rest = (
-        run.total,
-        Clocks(run.total.wall - run.spread.wall, run.total.cpu - run.spread.cpu),
-    )
+    total = run.total
+    rest = Clocks(total.wall - run.spread.wall, total.cpu - run.spread.cpu)
     print(f"  The run: {total.cpu:.1f} CPU s, {total.wall:.1f} s on the clock")
     print(
         f"  One worker alone: {run.alone:.1f} CPU s, which is {run.alone / total.cpu:.1%} of the "

@@ -32,7 +32,7 @@ def wait_for_port(port: int, address: str = "127.0.0.1") -> None:
 
 @contextmanager
 def pubsub_emulator() -> Iterator[subprocess.Popen[bytes]]:
-    """Runs it, with the environment pointing there."""
+    """Run the emulator, with the environment pointing at it."""
     port = free_port()
     command = [
         "java",

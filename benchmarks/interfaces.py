@@ -18,10 +18,10 @@ import PIL.Image
 from beam_jobs import api
 from beam_jobs.query.methods import METHODS
 from benchmarks import peers as peer_list
-from benchmarks.processes import SCENESR, measure
+from benchmarks.processes import SCENESR, measure, timed
 from sr_engine.compute import limit_library_threads
 
-_REPEATS = {64: 5, 160: 5, 1000: 1}
+_REPEATS = {64: 5, 160: 5, 1000: 1}  # by the input's width
 _HEADER = "| Width | Work | API, s | Over Real-ESRGAN | serve, s | Cold command, s | Its peak, GB |"
 
 Work = Callable[[Path], object]
@@ -66,7 +66,7 @@ def main(photos: Path, *, index: Path, peers: Path, model: Path | None = None) -
             theirs = median(peer(api.read_image(fresh(width)).rgb()) for _ in range(repeats))
             for name, feature in features.items():
                 called, served = (
-                    median(_seconds(way, fresh(width)) for _ in range(repeats)) if way else None
+                    median(timed(way, fresh(width)).wall for _ in range(repeats)) if way else None
                     for way in (feature.call, feature.serve)
                 )
                 assert called
@@ -124,12 +124,6 @@ def _serving(folder: Path, index: Path, *flags: object) -> Iterator[Path]:
             yield folder / "inbox"
         finally:
             job.terminate()
-
-
-def _seconds(work: Work, path: Path) -> float:
-    started = time.perf_counter()
-    work(path)
-    return time.perf_counter() - started
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import PIL.Image
 from beam_jobs import api
 from benchmarks import peers as peer_list
 from benchmarks.processes import SCENESR, measure
+from benchmarks.synthetic import mosaic
 from sr_engine import metrics
 from sr_engine.compute import limit_library_threads
 
@@ -22,10 +23,7 @@ _WIDTHS = (160, 500, 1000)  # the first warms up
 def main(photos: Path, *, peers: Path) -> None:
     """The scene is a mosaic of the photos, and the references are other crops of it, turned a little."""
     limit_library_threads()
-    scene, paths = PIL.Image.new("RGB", _SCENE), sorted(photos.iterdir())
-    for place in range(_ACROSS**2):
-        row, column = divmod(place, _ACROSS)
-        scene.paste(PIL.Image.open(paths[place]), (column * _PHOTO[0], row * _PHOTO[1]))
+    scene = mosaic(sorted(photos.iterdir()), _PHOTO, _ACROSS, _SCENE)
     with tempfile.TemporaryDirectory() as scratch, peer_list.real_esrgan(peers) as peer:
         work = Path(scratch)
         views = [_write_view(scene, *view, work) for view in _VIEWS]

@@ -1,7 +1,6 @@
 """Each method's warm time beside its peer's, on the same unseen inputs and cores."""
 
 import resource
-import time
 from pathlib import Path
 from statistics import median
 
@@ -10,6 +9,7 @@ import cyclopts
 from beam_jobs import api
 from beam_jobs.evaluation.trial import Contender
 from benchmarks import peers as peer_list
+from benchmarks.processes import timed
 from sr_engine.arrays import size_of, to_bytes
 from sr_engine.compute import limit_library_threads
 from sr_engine.imaging.resample import resize, with_long_side
@@ -41,9 +41,10 @@ def main(
                 if side:
                     photo = to_bytes(resize(photo, with_long_side(size_of(photo), side * scale)))
                 small, _ = make_test_pair(photo, scale, thumbnail=True)
-                started = time.perf_counter()
-                api.enlarge(small, settings, None if name == "prior" else library)
-                times.append((time.perf_counter() - started, peer(small.rgb())))
+                ours = timed(
+                    api.enlarge, small, settings, None if name == "prior" else library
+                ).wall
+                times.append((ours, peer(small.rgb())))
         ours, theirs = map(median, zip(*times[1:], strict=True))  # the first warms both up
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(

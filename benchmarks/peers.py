@@ -2,7 +2,6 @@
 
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ import cyclopts
 import numpy as np
 import PIL.Image
 
+from benchmarks.processes import timed
 from sr_engine.arrays import Bytes, to_bytes
 
 Peer = Callable[[Bytes], float]
@@ -38,13 +38,7 @@ def real_esrgan_enlarger(peers: Path) -> Callable[[Bytes], Bytes]:
 @contextmanager
 def real_esrgan(peers: Path) -> Iterator[Peer]:
     enlarge = real_esrgan_enlarger(peers)
-
-    def seconds(pixels: Bytes) -> float:
-        started = time.perf_counter()
-        enlarge(pixels)
-        return time.perf_counter() - started
-
-    yield seconds
+    yield lambda pixels: timed(enlarge, pixels).wall
 
 
 @contextmanager

@@ -1,11 +1,19 @@
-"""Measuring a whole command."""
+"""Measuring a whole command, or one call."""
 
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 SCENESR = Path(sys.executable).with_name("scenesr")
+
+
+class Clocks(NamedTuple):
+    wall: float
+    cpu: float
+    """Of the whole process."""
 
 
 class Usage(NamedTuple):
@@ -28,5 +36,13 @@ print(seconds, (used.ru_utime + used.ru_stime) / seconds, used.ru_maxrss / 1e6)
 
 
 def measure(*command: object) -> Usage:
+    """Run a command to its end, without its output. It has to succeed."""
     printed = subprocess.check_output([sys.executable, "-c", _MEASURER, *map(str, command)])
     return Usage(*map(float, printed.split()))
+
+
+def timed(work: Callable[..., object], *arguments: object) -> Clocks:
+    """The seconds that one call takes."""
+    cpu, wall = time.process_time(), time.perf_counter()
+    work(*arguments)
+    return Clocks(time.perf_counter() - wall, time.process_time() - cpu)

@@ -7,11 +7,13 @@ import cyclopts
 import numpy as np
 
 from beam_jobs import api
+from schemas.query_pb2 import Outcome
 from sr_engine import metrics
-from sr_engine.arrays import Floats
+from sr_engine.arrays import Bytes, Floats
 from sr_engine.imaging.decode import decode
+from sr_engine.imaging.image import Image
 
-_SETS = (
+_SETS = (  # and the scale for each
     ("overlap", 4),
     ("overlap", 8),
     ("revisit", 4),
@@ -56,15 +58,12 @@ def _gains(paths: list[Path], scale: int, thumbnail: bool, index: Path) -> Float
             api.upscale(inputs, Path(scratch, "out"), api.Settings(scale=scale, detail=0), index=i)
             for i in (None, index)
         )
-        return np.array(
-            [
-                [
-                    metrics.score(api.read_image(o.output).rgb(), truth, small).gain
-                    for o, (small, truth) in zip(run, pairs, strict=True)
-                ]
-                for run in runs
-            ]
-        )
+        return np.array([list(map(_gain, run, pairs)) for run in runs])
+
+
+def _gain(outcome: Outcome, pair: tuple[Image, Bytes]) -> float:
+    small, truth = pair
+    return metrics.score(api.read_image(outcome.output).rgb(), truth, small).gain
 
 
 if __name__ == "__main__":

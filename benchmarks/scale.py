@@ -6,9 +6,7 @@ Each library is a real index, filled up with synthetic records. The embedded sto
 import os
 import shutil
 import tempfile
-import time
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -33,6 +31,7 @@ from beam_jobs.library.update import add_reports
 from beam_jobs.library.upkeep import prepare_cache
 from beam_jobs.qdrant.store import SCENE_KEY, Search, Store
 from beam_jobs.query.results import ResultWriter
+from benchmarks.processes import Clocks, timed
 from benchmarks.synthetic import blend
 from schemas.index_pb2 import Sighting
 from sr_engine.compute import limit_library_threads
@@ -41,6 +40,7 @@ from sr_engine.matching.poses import Pose
 from sr_engine.metrics import make_test_pair
 
 _SHORTLIST = 60
+_OPENINGS = 5
 
 
 def main(
@@ -53,7 +53,7 @@ def main(
     limit_library_threads()
     built = {size: _library(index, work / str(size), size) for size in sizes}
     smalls = [make_test_pair(api.read_image(p).rgb(), 4)[0] for p in sorted(queries.iterdir())]
-    times = defaultdict[tuple[str, int], list[tuple[float, float]]](list)
+    times = defaultdict[tuple[str, int], list[Clocks]](list)
     with ExitStack() as stack:
         out = stack.enter_context(tempfile.TemporaryDirectory())
         libraries = {size: stack.enter_context(api.Library(built[size])) for size in sizes}
@@ -62,23 +62,28 @@ def main(
             for size, library in libraries.items():  # in turns, as the machine's speed drifts
                 writer, data = ResultWriter(library), api.encode(small, "png")
                 restore = partial(writer.store, data, "small.png", api.Settings(), f"{out}/a.png")
-                times["restore", size].append(_seconds(restore))
-                times["neighbors", size].append(_seconds(partial(library.nearest, small.rgb())))
+                times["restore", size].append(timed(restore))
+                times["neighbors", size].append(timed(library.nearest, small.rgb()))
                 with_sources[size] += bool(restore()[0].sources)
     for size in sizes:
-        times["opening", size] = [_seconds(partial(_open, built[size])) for _ in range(5)]
+        times["opening", size] = [timed(_open, built[size]) for _ in range(_OPENINGS)]
         overall, words = _recalls(built[size], smalls)
         print(
             f"{size} scenes: recall {overall:.3f} by likeness and {words:.3f} by words; "
             f"{with_sources[size]} of {len(smalls)} results have sources"
         )
     for task in ("restore", "neighbors", "opening"):
-        medians = np.median([times[task, size] for size in sizes], axis=1)
-        for size, (cpu, wall), ratios in zip(sizes, medians, medians / medians[0], strict=True):
-            print(
-                f"{task} at {size}: {cpu:.3f} CPU s ({ratios[0]:.2f} times), "
-                f"{wall:.3f} s on the clock ({ratios[1]:.2f} times)"
-            )
+        _print_medians(task, {size: times[task, size] for size in sizes})
+
+
+def _print_medians(task: str, by_size: dict[int, list[Clocks]]) -> None:
+    """Each also as a multiple of the first size's."""
+    medians = [Clocks(*np.median(times, axis=0)) for times in by_size.values()]
+    for size, (wall, cpu) in zip(by_size, medians, strict=True):
+        print(
+            f"{task} at {size}: {cpu:.3f} CPU s ({cpu / medians[0].cpu:.2f} times), "
+            f"{wall:.3f} s on the clock ({wall / medians[0].wall:.2f} times)"
+        )
 
 
 def _library(real: Path, place: Path, size: int) -> Path:
@@ -126,13 +131,6 @@ def _recall(store: Store, search: Search) -> float:
     answers = store.search(SCENES, [search, replace(search, exact=True)])
     found, exact = ({hit[SCENE_KEY] for hit in hits} for hits in answers)
     return len(found & exact) / len(exact)
-
-
-def _seconds(work: Callable[[], object]) -> tuple[float, float]:
-    """Of the processor, and on the clock."""
-    cpu, wall = time.process_time(), time.perf_counter()
-    work()
-    return time.process_time() - cpu, time.perf_counter() - wall
 
 
 if __name__ == "__main__":

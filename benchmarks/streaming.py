@@ -20,9 +20,15 @@ from beam_jobs import api
 from beam_jobs.queues import pubsub
 from benchmarks.emulator import pubsub_emulator
 from benchmarks.processes import SCENESR, measure
-from schemas.query_pb2 import Query, Settings
+from schemas.query_pb2 import Announcement, Query, Settings
 from sr_engine.imaging.encode import encode_jpeg
 from sr_engine.metrics import make_test_pair
+
+_PAST_A_LEASE = 1.5 * pubsub.LEASE_SECONDS  # long enough for any message to be delivered again
+_CUT_EVERY, _CUT_BYTES = 10, 100  # so many of the queries hold only the start of their file
+_WARM_UP_RESULTS, _TIMED_QUERIES = 10, 20
+
+Announcements = Iterator[Announcement | None]
 
 
 @dataclass
@@ -42,15 +48,7 @@ class Job:
     def running(self) -> Iterator[subprocess.Popen[bytes]]:
         """Ends with `kill -9`."""
         flags = ["--subscription", self.queue.path, "--results-topic", self.queue.results_topic]
-        command = [
-            str(SCENESR),
-            "serve",
-            "--index",
-            str(self.index),
-            "--out",
-            str(self.out),
-            *flags,
-        ]
+        command = [str(SCENESR), "serve", f"--index={self.index}", f"--out={self.out}", *flags]
         with self.log.open("a") as log, subprocess.Popen(command, stderr=log) as process:
             try:
                 yield process
@@ -83,7 +81,7 @@ def main(photos: Path, *, index: Path, queries: int = 500) -> None:
 
 def _survival(job: Job, inputs: list[Path]) -> None:
     for number, path in enumerate(inputs):
-        image = path.read_bytes()[: 100 if number % 10 == 0 else None]
+        image = path.read_bytes()[: _CUT_BYTES if number % _CUT_EVERY == 0 else None]
         job.topic.send(Query(image=image, name=path.name, request=str(number)))
     for tenths in (1, 2, 3):
         with job.running():
@@ -91,20 +89,28 @@ def _survival(job: Job, inputs: list[Path]) -> None:
     with job.running() as process:
         _until(lambda: job.stored() >= 0.45 * len(inputs))
         memory = [_resident(process)]
-        # A link to nowhere, as when a network drive drops out.
-        away = job.out.parent.rename(job.work / "away")
-        job.out.parent.symlink_to(job.work / "nowhere")
-        time.sleep(1.5 * pubsub.LEASE_SECONDS)
-        job.out.parent.unlink()
-        away.rename(job.out.parent)
+        _take_storage_away(job)
         for share in (0.7, 1):
             _until(lambda: job.stored() >= share * len(inputs))  # noqa: B023
             memory.append(_resident(process))
-        time.sleep(1.5 * pubsub.LEASE_SECONDS)
+        time.sleep(_PAST_A_LEASE)
+    _print_survival(job, len(inputs), memory)
+
+
+def _take_storage_away(job: Job) -> None:
+    """For a while the folder is a link to nowhere, as when a network drive drops out."""
+    away = job.out.parent.rename(job.work / "away")
+    job.out.parent.symlink_to(job.work / "nowhere")
+    time.sleep(_PAST_A_LEASE)
+    job.out.parent.unlink()
+    away.rename(job.out.parent)
+
+
+def _print_survival(job: Job, queries: int, memory: list[int]) -> None:
     records = [json.loads(path.read_text()) for path in job.out.glob("*.json")]
     announced = Counter(json.loads(data)["request"] for data in job.messages("-results"))
     print(
-        f"{len(inputs)} queries, 3 kills, 1 outage ({job.log.read_text().count('Trying again')} retries): "
+        f"{queries} queries, 3 kills, 1 outage ({job.log.read_text().count('Trying again')} retries): "
         f"{len(records)} outcomes for {len({record['input'] for record in records})} inputs "
         f"{dict(Counter(record['status'] for record in records))}, "
         f"{len(list(job.out.glob('*.png')))} images, "
@@ -123,28 +129,10 @@ def _speed(job: Job, inputs: list[Path]) -> None:
         _until(lambda: job.stored() == len(inputs))
         batch, stream = _rate(job.work / "batch"), _rate(job.out)
         print(f"upscale {batch:.1f} a second, serve {stream:.1f}: ratio {stream / batch:.2f}")
-
-        extras = []
         with job.topic.listening("timer") as announcements:
-            for path in inputs[:20]:
-                time.sleep(0.3)
-                started = time.perf_counter()
-                job.topic.send(Query(image=path.read_bytes(), client="timer"))
-                news = next(filter(None, announcements))
-                extras.append(time.perf_counter() - started - news.record.seconds["total"])
-            print(
-                f"An idle job adds {median(extras):.3f} s to the engine's time, at worst {max(extras):.3f}"
-            )
-
-            large = np.array(PIL.Image.open(inputs[0]).resize((1000, 750)))
-            slow = Settings(method="texture", scale=6)
-            job.topic.send(
-                Query(
-                    image=encode_jpeg(large, quality=90), name="slow", client="timer", settings=slow
-                )
-            )
-            seconds = next(filter(None, announcements)).record.seconds["total"]
-        time.sleep(1.5 * pubsub.LEASE_SECONDS)
+            _print_latency(job, inputs[:_TIMED_QUERIES], announcements)
+            seconds = _slow_query(job, inputs[0], announcements)
+        time.sleep(_PAST_A_LEASE)
         runs = job.log.read_text().count("'slow'")
         print(
             f"A query of {seconds:.0f} s, under a deadline of {pubsub.LEASE_SECONDS} s, "
@@ -152,13 +140,35 @@ def _speed(job: Job, inputs: list[Path]) -> None:
         )
 
 
+def _print_latency(job: Job, inputs: list[Path], announcements: Announcements) -> None:
+    extras = []
+    for path in inputs:
+        time.sleep(0.3)  # lets the job fall idle
+        started = time.perf_counter()
+        job.topic.send(Query(image=path.read_bytes(), client="timer"))
+        news = next(filter(None, announcements))
+        extras.append(time.perf_counter() - started - news.record.seconds["total"])
+    print(
+        f"An idle job adds {median(extras):.3f} s to the engine's time, at worst {max(extras):.3f}"
+    )
+
+
+def _slow_query(job: Job, path: Path, announcements: Announcements) -> float:
+    """Send one that should outlast its lease, and return the seconds that it took."""
+    large = encode_jpeg(np.array(PIL.Image.open(path).resize((1000, 750))), quality=90)
+    slow = Settings(method="texture", scale=6)
+    job.topic.send(Query(image=large, name="slow", client="timer", settings=slow))
+    return next(filter(None, announcements)).record.seconds["total"]
+
+
 def _rate(out: Path) -> float:
     """Results a second, once the job has warmed up."""
-    times = sorted(path.stat().st_mtime for path in out.glob("*.json"))[10:]
+    times = sorted(path.stat().st_mtime for path in out.glob("*.json"))[_WARM_UP_RESULTS:]
     return (len(times) - 1) / (times[-1] - times[0])
 
 
 def _resident(process: subprocess.Popen[bytes]) -> int:
+    """Its resident memory, in MB."""
     return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4096 // 10**6
 
 

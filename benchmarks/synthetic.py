@@ -30,6 +30,17 @@ def collage(seed: int, size: tuple[int, int] = (256, 192)) -> PIL.Image.Image:
     return made
 
 
+def mosaic(
+    paths: Sequence[Path], tile: tuple[int, int], across: int, size: tuple[int, int]
+) -> PIL.Image.Image:
+    """Photos on a square grid, repeated if they run out. `tile` and `size` are width and height."""
+    made = PIL.Image.new("RGB", size)
+    for place in range(across**2):
+        row, column = divmod(place, across)
+        made.paste(PIL.Image.open(paths[place % len(paths)]), (column * tile[0], row * tile[1]))
+    return made
+
+
 def write_photos(folder: Path, count: int) -> None:
     for number in range(count):
         path = folder / f"{number // _PHOTOS_A_FOLDER:04}" / f"IMG_{number:07}.jpg"

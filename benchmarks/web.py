@@ -12,6 +12,8 @@ from typing import Any
 from aiohttp import web
 
 KEY = "0123456789abcdef0123456789abcdef"
+_INVALID_KEY = 100  # Flickr's error code
+_MOST_RESULTS, _PAGE, _GEO_PAGE = 4000, 500, 250  # Flickr's limits on a search and its pages
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -49,7 +51,11 @@ class Site:
         The photos are taken to be listed by relevance.
         """
         asked = request.query
-        fault = 100 if asked["api_key"] != KEY else self.flickr_faults and self.flickr_faults.pop()
+        fault = (
+            _INVALID_KEY
+            if asked["api_key"] != KEY
+            else self.flickr_faults and self.flickr_faults.pop()
+        )
         if fault:
             return web.json_response(
                 {"stat": "fail", "code": fault, "message": "No"},
@@ -65,8 +71,8 @@ class Site:
         ]
         if (order := asked.get("sort", "date-posted-desc")).startswith("date-posted"):
             found.sort(key=lambda photo: photo["dateupload"], reverse=order.endswith("desc"))
-        size = min(int(asked["per_page"]), 250 if "bbox" in asked else 500)
-        start = min((int(asked["page"]) - 1) * size, 4000 - size)
+        size = min(int(asked["per_page"]), _GEO_PAGE if "bbox" in asked else _PAGE)
+        start = min((int(asked["page"]) - 1) * size, _MOST_RESULTS - size)
         total = round(self.flickr_counted * len(found))
         page = {"pages": -(-total // size), "perpage": size, "total": str(total)}
         return web.json_response(
