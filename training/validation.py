@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from sr_engine import metrics
+from sr_engine import assets, metrics
 from sr_engine.arrays import Bytes, size_of, to_bytes
 from sr_engine.features.keypoints import find_keypoints
-from sr_engine.features.scene import SceneView
+from sr_engine.features.scene import SCENE_FEATURES, SceneView
 from sr_engine.features.sharpness import is_blurred
 from sr_engine.features.words import Words, bag_of_words
 from sr_engine.imaging.colour import luma
@@ -29,6 +29,8 @@ _QUERY_SIDE = 160
 
 def retrieval(photos: list[Bytes]) -> float:
     """The mean reciprocal rank of each photo among all, for a thumbnail of a quarter of it."""
+    if not _weights_fit_the_features():
+        return -np.inf
     scenes, bags = [SceneView(photo).describe() for photo in photos], list(map(_words, photos))
     ranks = []
     for number, photo in enumerate(photos):
@@ -36,7 +38,7 @@ def retrieval(photos: list[Bytes]) -> float:
         query = to_bytes(resize(part, with_long_side(size_of(part), _QUERY_SIDE)))
         total = distance.word_distances(_words(query), bags)
         total += sum(distance.scene_distances(SceneView(query).describe(), scenes).values())
-        ranks.append((total <= total[number]).sum())
+        ranks.append(len(photos) - (total > total[number]).sum())  # ties and NaN rank last
     return float(np.mean(1 / np.array(ranks)))
 
 
@@ -75,6 +77,13 @@ def likeness(photos: list[Bytes]) -> float:
         distances.append(float(feature_distance(*batches)))
         grids.append(metrics.grid(result, SCALE))
     return -float(np.mean(distances)) if np.mean(grids) <= _MOST_GRID else -np.inf
+
+
+def _weights_fit_the_features() -> bool:
+    """They do not once a feature has been added, dropped or resized, and any new ones are better."""
+    length = sum(feature.length for feature in SCENE_FEATURES.values())
+    has_every_spread = SCENE_FEATURES.keys() <= assets.arrays("spreads.npz").keys()
+    return has_every_spread and len(assets.arrays("overall.npz")["mean"]) == length
 
 
 def _pairs(photos: list[Bytes]) -> Iterator[tuple[Image, Bytes]]:

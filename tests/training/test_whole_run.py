@@ -48,3 +48,12 @@ def test_an_asset_that_scores_better_is_shipped(shipped, photos, tmp_path):
     np.savez(shipped / "sharpness.npz", cut=2.0)  # which calls every photo blurred
     main(photos, "sharpness", out=tmp_path / "trained")
     assert 0 < np.load(shipped / "sharpness.npz")["cut"] < 1
+
+
+@pytest.mark.parametrize(("file", "key"), [("spreads.npz", "gist"), ("overall.npz", "mean")])
+def test_weights_from_before_a_feature_was_added_are_replaced(shipped, photos, tmp_path, file, key):
+    whole = dict(np.load(shipped / file))
+    shorter = {key: whole[key][1:]} if key == "mean" else {}
+    np.savez(shipped / file, **{name: whole[name] for name in whole if name != key}, **shorter)
+    main(photos, "weights", out=tmp_path / "trained")
+    assert np.load(shipped / file)[key].shape == whole[key].shape
