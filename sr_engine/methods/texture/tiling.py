@@ -129,18 +129,19 @@ def _best(
 
 
 # Unsigned indices spare numba its check for negative ones, which would stop these vectorising.
+# The compiler unrolls the inner loop and vectorises the outer, so that one must run along a row.
 
 
 @inlined
 def _faithfulness(low: Floats, stride: int, at: int, wanted: Floats) -> float:
     """Equation 2."""
     mean, total = np.float32(0), np.float32(0)
-    for y in range(PATCH):
-        for x in range(PATCH):
+    for x in range(PATCH):
+        for y in range(PATCH):
             mean += low[uint64(at + y * stride + x)]
     mean /= np.float32(PATCH * PATCH)
-    for y in range(PATCH):
-        for x in range(PATCH):
+    for x in range(PATCH):
+        for y in range(PATCH):
             total += abs(wanted[0, uint64(y * PATCH + x)] + mean - low[uint64(at + y * stride + x)])
     return float(total)
 
@@ -149,8 +150,8 @@ def _faithfulness(low: Floats, stride: int, at: int, wanted: Floats) -> float:
 def _coherence(high: Floats, stride: int, at: int, wanted: Floats) -> float:
     """Equation 3."""
     total = np.float32(0)
-    for y in range(PATCH):
-        for x in range(PATCH):
+    for x in range(PATCH):
+        for y in range(PATCH):
             k, pixel = uint64(y * PATCH + x), at + y * stride + x
             across = high[uint64(pixel + 1)] - high[uint64(pixel)]
             down = high[uint64(pixel + stride)] - high[uint64(pixel)]
