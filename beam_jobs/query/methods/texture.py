@@ -1,5 +1,6 @@
 """Textures from the library's similar scenes."""
 
+import cv2
 import numpy as np
 
 from beam_jobs.library.neighbors import Neighbor, Neighbors
@@ -9,7 +10,6 @@ from sr_engine.arrays import Floats, size_of
 from sr_engine.compute import in_parallel
 from sr_engine.errors import ImageError
 from sr_engine.features.scene import SceneView, Segments
-from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
 from sr_engine.imaging.resample import resize, with_long_side
 from sr_engine.methods.texture.examples import MAX_EXAMPLE_SIDE, Example
@@ -57,7 +57,7 @@ def _load_examples(
     def load(place: int) -> tuple[Neighbor, Example] | None:
         neighbor = scenes.found[place]
         try:
-            full = luma(neighbor.load(long_side=long_side).rgb())
+            full = cv2.cvtColor(neighbor.load(long_side=long_side).rgb(), cv2.COLOR_RGB2GRAY)
         except ImageError as error:
             scenes.skip(neighbor.photo, error)
             return None

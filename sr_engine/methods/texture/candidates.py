@@ -71,11 +71,12 @@ def propose(atlas: Atlas, chosen: Ints, strengths: Floats) -> Floats:
             patch = planes[
                 i % 2 * 2 + j % 2, i * STEP : i * STEP + PATCH, j * STEP : j * STEP + PATCH
             ]
-            energy = 0.0
+            energy = np.float32(0)
             for y in range(PATCH):
                 for x in range(PATCH):
-                    at = chosen[i, j] + y * atlas.stride + x
+                    at = np.uint64(chosen[i, j] + y * atlas.stride + x)
                     patch[y, x] = atlas.high[at] - atlas.low[at]
-                    energy += patch[y, x] ** 2 / PATCH**2
-            patch /= np.sqrt(energy + (strengths[i, j] / _MOST_GAIN) ** 2 + 1e-6)
+                    energy += patch[y, x] ** 2
+            floor = (strengths[i, j] / _MOST_GAIN) ** 2 + 1e-6
+            patch *= np.float32(1 / np.sqrt(energy / PATCH**2 + floor))
     return planes

@@ -48,9 +48,10 @@ def transfer_texture(
     if examples and invention.detail:
         contrast *= invention.detail * (1 - resize(_sky(target), size_of(contrast)))
         layer, maps = _synthesise(luma(target), luma(large), labels, examples, edges, contrast)
-        large += layer[..., None]
+        large += cv2.cvtColor(layer, cv2.COLOR_GRAY2RGB)  # quicker than broadcasting
     for _ in range(_PROJECTIONS):
-        large = np.clip(back_project(large, target), 0, 255)
+        large = back_project(large, target)
+        np.clip(large, 0, 255, out=large)
     return large, maps
 
 
@@ -71,13 +72,12 @@ def _synthesise(
         None,
         np.zeros((len(examples), *small.shape), np.float32),
     )
-    for number in range(steps):
-        fraction = step ** (number + 1 - steps)
-        size = scaled(size_of(base), fraction)
+    atlases = pack(examples, example_sizes(examples, size_of(base)), step, steps)
+    for number, atlas in enumerate(atlases):
+        size = scaled(size_of(base), step ** (number + 1 - steps))
         grid = grid_shape(size)
         plain, inherited = resize(base, size), resize(layer, size)
         low = resize(resize(plain, size_of(layer)), size) + inherited
-        atlas = pack(examples, example_sizes(examples, size_of(base), fraction), step)
         hints = _inherit(*previous, atlas, grid, step) if previous else np.full(grid, -1, np.int32)
         segments = cv2.resize(labels, grid[::-1], interpolation=cv2.INTER_NEAREST)
         chosen = tile_in_bands(pad_to_grid(low), segments, atlas, hints, _TRIES[number])
@@ -87,14 +87,14 @@ def _synthesise(
         proposed = candidates.propose(atlas, chosen, _at_patches(strength))
         # Strength goes in pixel by pixel, or a patch that straddles a skyline would dirty the sky.
         proposed = proposed[:, STEP : STEP + size[0], STEP : STEP + size[1]]
-        proposed = proposed * (strength * (1 - _EDGE_MASK * on_edge))
+        proposed *= strength * (1 - _EDGE_MASK * on_edge)
         _add_credit(maps, proposed, atlas, chosen)
 
         proposed += inherited
         missing = small - resize(plain, size_of(small))
         layer = Problem(
             missing, proposed, candidates.windows(size), _EDGE_SMOOTHNESS * on_edge
-        ).solve()
+        ).solve_in_bands()
         previous = atlas, chosen
     total = maps.sum(axis=0)
     return layer, maps / (total + total.mean() / 4 + 1e-9)

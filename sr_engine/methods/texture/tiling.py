@@ -82,23 +82,7 @@ def tile(low: Floats, segments: Bytes, atlas: Atlas, hints: Ints, tries: int) ->
     return chosen
 
 
-@compiled
-def _gather(low: Floats, laid: Floats, top: int, left: int, wanted: Floats) -> None:
-    """Fill `wanted` with the patch less its mean, the gradients laid, and where there are any."""
-    for y in range(PATCH):
-        for x in range(PATCH):
-            weight = laid[2, top + y, left + x]
-            inverse = 1 / weight if weight > 0 else np.float32(0)
-            wanted[0, y * PATCH + x] = low[top + y, left + x]
-            wanted[1, y * PATCH + x] = laid[0, top + y, left + x] * inverse
-            wanted[2, y * PATCH + x] = laid[1, top + y, left + x] * inverse
-            wanted[3, y * PATCH + x] = weight > 0
-    mean = wanted[0].mean()
-    for k in range(PATCH * PATCH):
-        wanted[0, k] -= mean
-
-
-@compiled
+@inlined
 def _draw(atlas: Atlas, segment: int, state: Ints, out: Ints) -> None:
     """Random positions for a segment, the same on every run."""
     first, count = (
@@ -129,7 +113,29 @@ def _best(
 
 
 # Unsigned indices spare numba its check for negative ones, which would stop these vectorising.
-# The compiler unrolls the inner loop and vectorises the outer, so that one must run along a row.
+# The compiler unrolls the inner loop and vectorises the outer, so in sums that one runs along a row.
+
+
+@inlined
+def _gather(low: Floats, laid: Floats, top: int, left: int, wanted: Floats) -> None:
+    """Fill `wanted` with the patch less its mean, the gradients laid, and where there are any."""
+    mean = np.float32(0)
+    for x in range(PATCH):
+        for y in range(PATCH):
+            mean += low[uint64(top + y), uint64(left + x)]
+    mean /= np.float32(PATCH * PATCH)
+    for y in range(PATCH):
+        for x in range(PATCH):
+            row, column, k = uint64(top + y), uint64(left + x), uint64(y * PATCH + x)
+            wanted[0, k] = low[row, column] - mean
+            for plane in range(3):
+                wanted[1 + plane, k] = laid[plane, row, column]
+    for k in range(PATCH * PATCH):
+        weight = wanted[3, k]
+        inverse = np.float32(1) / weight if weight > 0 else np.float32(0)
+        wanted[1, k] *= inverse
+        wanted[2, k] *= inverse
+        wanted[3, k] = weight > 0
 
 
 @inlined
@@ -161,10 +167,11 @@ def _coherence(high: Floats, stride: int, at: int, wanted: Floats) -> float:
 
 @inlined
 def _lay(atlas: Atlas, at: int, weight: float, laid: Floats, top: int, left: int) -> None:
-    high = atlas.high
+    high, share = atlas.high, np.float32(weight)
     for y in range(PATCH):
         for x in range(PATCH):
-            pixel = at + y * atlas.stride + x
-            laid[0, top + y, left + x] += weight * (high[pixel + 1] - high[pixel])
-            laid[1, top + y, left + x] += weight * (high[pixel + atlas.stride] - high[pixel])
-            laid[2, top + y, left + x] += weight
+            row, column, pixel = uint64(top + y), uint64(left + x), at + y * atlas.stride + x
+            here = high[uint64(pixel)]
+            laid[0, row, column] += share * (high[uint64(pixel + 1)] - here)
+            laid[1, row, column] += share * (high[uint64(pixel + atlas.stride)] - here)
+            laid[2, row, column] += share

@@ -50,7 +50,7 @@ def exhaustive_tiling(low, atlas, grid, *, follow=None):
 
 def tiling_case(side, tries):
     grey = luma(photo("gravel.png"))
-    atlas = pack([whole(grey[: 2 * side, : 2 * side])], [(side, side)], 2)
+    (atlas,) = pack([whole(grey[: 2 * side, : 2 * side])], [(side, side)], 2)
     low = blur(resize(grey[300:372, 300:372], (36, 36)), 1)
     grid, low = grid_shape(low.shape), pad_to_grid(low)
     chosen = tile(low, np.zeros(grid, np.uint8), atlas, np.full(grid, -1, np.int32), tries)
@@ -71,7 +71,7 @@ def test_with_few_tries_it_costs_little_more():
 def test_patches_come_only_from_matched_segments_and_their_margin():
     grey, labels = luma(photo("gravel.png")), np.zeros((32, 32), np.uint8)
     labels[:, 16:] = 1
-    atlas = pack(
+    (atlas,) = pack(
         [Example(grey, labels, [(0, 1)]), Example(grey, labels, [(1, 0)])], [(140, 140)] * 2, 2
     )
     segments = (np.indices((9, 9))[0] > 4).astype(np.uint8)
@@ -100,6 +100,35 @@ def test_the_energy_never_rises(seed):
     problem = optimise.Problem(missing, proposed, windows, edges)
     energies = [energy(problem.solve(rounds=rounds)) for rounds in range(6)]
     assert (np.diff(energies) < 0).all()
+
+
+@pytest.mark.parametrize(("small", "size"), [((24, 10), (96, 40)), ((1, 5), (3, 15))])
+def test_solving_in_bands_leaves_no_seam(small, size):
+    rng = np.random.default_rng(0)
+    missing, proposed = (rng.normal(0, 5, s).astype(np.float32) for s in (small, (4, *size)))
+    edges = rng.random(size, np.float32)
+    problem = optimise.Problem(missing, proposed, candidates.windows(size), edges)
+    np.testing.assert_allclose(problem.solve_in_bands(), problem.solve(), atol=0.5)
+
+
+def test_each_atlas_lacks_what_the_one_before_cannot_hold():
+    grey = luma(photo("gravel.png"))[:128, :128]
+    atlases = pack([whole(grey)], [(128, 128)], 2, steps=3)
+    assert [atlas.stride for atlas in atlases] == [32, 64, 128]
+    np.testing.assert_array_equal(atlases[-1].high, grey.ravel())
+    for atlas in atlases:
+        side = atlas.stride
+        halved = resize(atlas.high.reshape(side, side), (side // 2, side // 2))
+        np.testing.assert_allclose(atlas.low, resize(halved, (side, side)).ravel(), atol=1e-3)
+
+
+def test_random_candidates_avoid_blurred_parts_unless_there_is_nothing_else():
+    sharp = luma(photo("gravel.png"))[:128, :128]
+    soft, labels = blur(sharp, 4), np.zeros((16, 16), np.uint8)
+    examples = [Example(soft, labels, [(0, 0), (1, 0)]), Example(sharp, labels, [(0, 0)])]
+    (atlas,) = pack(examples, [(128, 128)] * 2, 2)
+    both, only_soft, _ = np.split(atlas.locate(atlas.seeds)[0], atlas.seed_starts[1:3])
+    assert set(both) == {1} and only_soft.tolist() == [0] * labels.size
 
 
 def enlarged(small, truth, examples, detail=0.5):
