@@ -1,18 +1,19 @@
 """The learning phase: parents of each patch's nearest neighbours, one level down the pyramid."""
 
 import numpy as np
-import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sr_engine.arrays import Floats, Ints, size_of
 from sr_engine.compute import compiled
 from sr_engine.imaging.resample import resize
+from sr_engine.methods.self_similarity.prefetch import prefetch
 from sr_engine.methods.self_similarity.recipe import Recipe
+from sr_engine.methods.self_similarity.search import NEIGHBOURS, BestBinFirst, ExactSearch
 
-NEIGHBOURS, SIDE = 10, 3
+SIDE = 3
 _FAINT = 5.0  # added to a patch's contrast, so that noise is not magnified
 _LEAST_SIDE = 4  # pixels of the smaller copy, so that it has NEIGHBOURS patches to offer
-_JITTER = 1e-4
+_LOOK_AHEAD = 2  # nodes, which take about as long as a read from memory
 
 
 def patches(grey: Floats, scale: int = 1) -> Floats:
@@ -38,18 +39,16 @@ class Examples:
         )
         parents = (patches(grey, scale).reshape(len(keys), -1) - mean[:, None]) / contrast[:, None]
         self._parents = np.take_along_axis(parents, self._turns[turn], axis=1)
-        # Flat areas give the same patch many times, and a tree cannot split those.
-        keys = keys + np.random.default_rng(0).normal(0, _JITTER, keys.shape)
-        self._tree = scipy.spatial.KDTree(keys @ _COSINES, leafsize=24, balanced_tree=False)
+        self._search = (ExactSearch if recipe.exact_search else BestBinFirst)(keys @ _COSINES)
 
     def candidates(self, small: Floats) -> tuple[Floats, Floats]:
         """For (H, W, 9) patches: (H, W, 10, side, side) parents, best first, and mean squared errors."""
         keys, mean, contrast, turn = self._normalise(small.reshape(-1, SIDE**2))
-        distances, nearest = self._tree.query(keys @ _COSINES, NEIGHBOURS, eps=self._recipe.slack)
+        squares, nearest = self._search.nearest(keys @ _COSINES)
         parents = _gather(
             self._parents, nearest, np.argsort(self._turns, axis=1), turn, mean, contrast
         )
-        errors = ((distances * contrast[:, None]) ** 2 / SIDE**2).astype(np.float32)
+        errors = squares * (contrast[:, None] / SIDE) ** 2
         shape, side = (*size_of(small), NEIGHBOURS), round(parents.shape[-1] ** 0.5)
         return parents.reshape(*shape, side, side), errors.reshape(shape)
 
@@ -84,7 +83,7 @@ def _symmetries(side: int) -> Ints:
 _SLOPE = np.add.outer([-1, 0, 1], [-2, 0, 2]).ravel().astype(np.float32)
 # A rotation that gathers most variance on a few axes, which is what a k-d tree splits along.
 _BASIS = np.array([[1, 1, 1], [-1, 0, 1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
-_COSINES = np.kron(_BASIS, _BASIS).T
+_COSINES = np.kron(_BASIS, _BASIS).T.astype(np.float32)
 
 
 @compiled
@@ -95,7 +94,9 @@ def _gather(
     out = np.empty((len(nearest), NEIGHBOURS, parents.shape[1]), np.float32)
     for node in range(len(nearest)):
         order, level, gain = orders[turn[node]], mean[node], contrast[node]
+        upcoming = nearest[min(node + _LOOK_AHEAD, len(nearest) - 1)]
         for n in range(NEIGHBOURS):
+            prefetch(parents[upcoming[n]])
             parent, into = parents[nearest[node, n]], out[node, n]
             for k in range(len(order)):
                 into[k] = level + gain * parent[np.uint64(order[k])]

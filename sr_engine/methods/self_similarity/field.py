@@ -7,7 +7,6 @@ import numpy as np
 from sr_engine.arrays import Floats
 from sr_engine.compute import compiled
 
-SWEEPS = 5
 _PROPAGATION_ROUNDS = 12
 _UPDATE_SHARE = 0.7  # of the way to its new value that a message moves, or loops would oscillate
 
@@ -29,7 +28,7 @@ class Field:
         beliefs[..., 0] = 1
         return beliefs
 
-    def consensus(self, sweeps: int = SWEEPS) -> Floats:
+    def consensus(self, sweeps: int) -> Floats:
         """Beliefs by neighbourhood-consensus message passing, from the best match."""
         flat = self.patches.reshape(*self.evidence.shape, -1)
         return _consensus(

@@ -9,14 +9,16 @@ Inference = Literal["consensus", "belief-propagation", "best-match"]
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     inference: Inference = "consensus"
+    sweeps: int = 2
+    """Rounds of consensus. Normalised candidates agree so well that more gain nothing."""
     normalise: bool = True
     """Compare patches whatever their mean, contrast, and flip or rotation."""
     blend: bool = True
     """Mix candidates by belief under a Hann window, where the paper averages the likeliest."""
     doublings: bool = True
     """Enlarge twofold again and again, where the paper takes one step."""
-    slack: float = 3
-    """How much further than the true ones, as a share, the neighbours found may be."""
+    exact_search: bool = False
+    """Find the true nearest patches, as the paper does, which slows as the examples grow."""
     neighbourhood: int | None = 512
     """The side of the parts that keep their own examples, in pixels. The paper searches all."""
     back_projection: bool = True
@@ -26,4 +28,6 @@ class Recipe:
     sigma_n: float = 20
 
 
-PAPER = Recipe(normalise=False, blend=False, doublings=False, slack=0, neighbourhood=None)
+PAPER = Recipe(
+    sweeps=5, normalise=False, blend=False, doublings=False, exact_search=True, neighbourhood=None
+)

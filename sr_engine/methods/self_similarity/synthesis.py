@@ -2,23 +2,24 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 
+import cv2
 import numpy as np
 
 from sr_engine.arrays import Floats, Size, size_of
-from sr_engine.compute import in_parallel
+from sr_engine.compute import compiled, in_parallel
 from sr_engine.imaging.colour import luma
-from sr_engine.imaging.resample import back_project, resize, scaled
+from sr_engine.imaging.resample import back_project, fitted, resize, scaled
 from sr_engine.methods.prior import prior, whole_scale
 from sr_engine.methods.self_similarity.candidates import SIDE, Examples, patches
 from sr_engine.methods.self_similarity.field import Field
-from sr_engine.methods.self_similarity.recipe import Recipe
+from sr_engine.methods.self_similarity.recipe import Inference, Recipe
 from sr_engine.methods.self_similarity.regression import steering_kernel_regression
 from sr_engine.tiles import Tile, tiles
 
-_TILE_OUTPUT, _MARGIN = 176, 4  # a tile's side in output pixels, and its margin in nodes
+_TILE_OUTPUT, _MARGIN = 176, 3  # a tile's side in output pixels, and its margin in nodes
 _PROJECTION_ROUNDS = 8
 _PARTS_AT_ONCE = 4  # neighbourhoods, whose examples take about 50 MB each
 
@@ -41,16 +42,17 @@ def enlarge_from_self(
     large = resize(small, size)
     if recipe.back_projection:
         large = back_project(large, small)
-    grey = resize(grey, size, "lanczos")
+    grey = fitted(grey, size)
     if recipe.kernel_regression:
         grey = steering_kernel_regression(grey)
-    return large + (grey - luma(large))[..., None]
+    large += cv2.cvtColor(grey - luma(large), cv2.COLOR_GRAY2RGB)
+    return large
 
 
 class _Neighbourhoods:
     """Examples for each part of a picture, from that part and its surroundings.
 
-    A search in one tree slows as the tree grows, so this keeps time in proportion to the pixels.
+    A search loses speed and accuracy as its tree grows, so this keeps time in proportion to the pixels.
     """
 
     def __init__(self, grey: Floats, scale: int, recipe: Recipe) -> None:
@@ -84,26 +86,27 @@ def _reconstruct(
     grey: Floats, neighbourhoods: _Neighbourhoods, scale: int, recipe: Recipe
 ) -> Floats:
     """Enlarge (H, W) levels by solving the random field of each tile."""
-    large, observed = np.empty(scaled(size_of(grey), scale), np.float32), patches(grey)
+    large = np.empty(scaled(size_of(grey), scale), np.float32)
     overlap = SIDE * (SIDE - 1) * scale**2
+    taper = np.hanning(SIDE * scale + 2)[1:-1] if recipe.blend else np.ones(SIDE * scale)
+    window = np.outer(taper, taper).astype(np.float32)
 
     def solve(tile: Tile, examples: Examples) -> None:
-        parents, errors = examples.candidates(observed[tile.padded()])
+        parents, errors = examples.candidates(patches(grey[tile.padded()]))
         field = Field(
             parents,
             errors / np.float32(2 * recipe.sigma_r**2),
             1 / (2 * recipe.sigma_n**2 * overlap),
         )
-        infer = {
-            "consensus": field.consensus,
+        infer: dict[Inference, Callable[[], Floats]] = {
+            "consensus": partial(field.consensus, recipe.sweeps),
             "belief-propagation": field.belief_propagation,
             "best-match": field.best_match,
         }
         beliefs = infer[recipe.inference]()
         if not recipe.blend:
             beliefs = np.eye(beliefs.shape[2], dtype=np.float32)[beliefs.argmax(axis=2)]
-        chosen = beliefs[:, :, None] @ parents.reshape(*beliefs.shape, -1)
-        large[tile.own(scale)] = _overlay(chosen, scale, recipe.blend)[tile.within(scale)]
+        large[tile.own(scale)] = _overlay(parents, beliefs, window)[tile.within(scale)]
 
     wanted = tiles(size_of(grey), _TILE_OUTPUT // scale, _MARGIN)
     for batch in neighbourhoods.batches(wanted, len(grey)):
@@ -111,14 +114,23 @@ def _reconstruct(
     return large
 
 
-def _overlay(chosen: Floats, scale: int, tapered: bool) -> Floats:
-    """Average (H, W, pixels) patches where they overlap."""
-    (rows, columns), side = size_of(chosen), SIDE * scale
-    taper = np.hanning(side + 2)[1:-1] if tapered else np.ones(side)
-    window = np.outer(taper, taper).reshape(SIDE, scale, SIDE, scale).astype(np.float32)
-    blocks = chosen.reshape(rows, columns, *window.shape) * window
-    total, weight = np.zeros((2, rows + 2, columns + 2, scale, scale), np.float32)
-    for i, j in np.ndindex(SIDE, SIDE):
-        total[i : i + rows, j : j + columns] += blocks[:, :, i, :, j]
-        weight[i : i + rows, j : j + columns] += window[i, :, j]
-    return (total / weight)[1:-1, 1:-1].transpose(0, 2, 1, 3).reshape(rows * scale, columns * scale)
+@compiled
+def _overlay(parents: Floats, beliefs: Floats, window: Floats) -> Floats:
+    """Mix each node's (labels, side, side) parents by belief, and average the mixes where they overlap."""
+    rows, columns, labels, side, _ = parents.shape
+    scale, flat = side // SIDE, parents.reshape(rows, columns, labels, side * side)
+    total = np.zeros(((rows + 2) * scale, (columns + 2) * scale), np.float32)
+    weight, mix = np.zeros_like(total), np.empty(side * side, np.float32)
+    for i in range(rows):
+        for j in range(columns):
+            mix[:] = 0
+            for n in range(labels):
+                belief = beliefs[i, j, n]
+                for k in range(len(mix)):
+                    mix[k] += belief * flat[i, j, n, k]
+            for y in range(side):
+                for x in range(side):
+                    pixel = np.uint64(i * scale + y), np.uint64(j * scale + x)
+                    total[pixel] += window[y, x] * mix[np.uint64(y * side + x)]
+                    weight[pixel] += window[y, x]
+    return (total / weight)[scale:-scale, scale:-scale]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 from sr_engine import metrics
 from sr_engine.arrays import to_bytes
@@ -15,6 +16,7 @@ from sr_engine.methods.self_similarity.candidates import Examples, patches
 from sr_engine.methods.self_similarity.field import Field
 from sr_engine.methods.self_similarity.recipe import PAPER, Recipe
 from sr_engine.methods.self_similarity.regression import steering_kernel_regression
+from sr_engine.methods.self_similarity.search import BestBinFirst
 from sr_engine.methods.self_similarity.synthesis import enlarge_from_self
 from tests.photos import photo
 
@@ -73,7 +75,7 @@ def test_on_a_grid_both_inferences_close_most_of_the_gap_to_the_optimum():
     gaps = []
     for field in (random_field(seed, 2, 3) for seed in range(20)):
         every = energies(field)
-        solutions = field.best_match(), field.consensus(), field.belief_propagation()
+        solutions = field.best_match(), field.consensus(PAPER.sweeps), field.belief_propagation()
         gaps.append([every[labelling(beliefs)] - min(every.values()) for beliefs in solutions])
     best_match, consensus, propagation = np.mean(gaps, axis=0)
     assert consensus < 0.3 * best_match and propagation < 0.1 * best_match
@@ -111,8 +113,34 @@ def test_the_papers_candidates_are_the_parents_of_the_ten_nearest():
 @pytest.mark.parametrize("turn", [np.rot90, np.transpose, np.fliplr])
 def test_an_example_is_found_whatever_its_turn_and_brightness(turn):
     small, parent = resize(GREY, (30, 30))[9:12, 14:17], GREY[18:24, 28:34]
-    parents, _ = Examples(GREY, 2, Recipe(slack=0)).candidates((turn(small) + 20).reshape(1, 1, 9))
+    parents, _ = Examples(GREY, 2, Recipe(exact_search=True)).candidates(
+        (turn(small) + 20).reshape(1, 1, 9)
+    )
     np.testing.assert_allclose(parents[0, 0, 0], turn(parent) + 20, atol=0.01)
+
+
+@pytest.mark.parametrize("count", [10, 127, 128, 129, 300, 512])
+def test_the_quick_search_is_exact_while_it_can_see_every_key(count):
+    rng = np.random.default_rng(count)
+    keys, queries = (rng.standard_normal((n, 9), np.float32) for n in (count, 50))
+    squares, nearest = BestBinFirst(keys).nearest(queries)
+    every = cdist(queries, keys, "sqeuclidean")
+    np.testing.assert_allclose(squares, np.sort(every)[:, :10], rtol=1e-3)
+    np.testing.assert_allclose(squares, np.take_along_axis(every, nearest, axis=1), rtol=1e-4)
+
+
+def test_among_many_patches_the_quick_search_finds_nearly_the_nearest():
+    grey = luma(photo("astronaut.png"))
+    keys, queries = patches(resize(grey, (150, 150))).reshape(-1, 9), patches(grey)[200, ::2].copy()
+    squares, _ = BestBinFirst(keys).nearest(queries)
+    least = np.sort(cdist(queries, keys, "sqeuclidean"))[:, :10]
+    assert squares.sum() < 1.2 * least.sum()
+
+
+def test_identical_keys_give_ten_different_neighbours():
+    flat = np.zeros((1000, 9), np.float32)
+    squares, nearest = BestBinFirst(flat).nearest(flat[:1])
+    assert not squares.any() and len(set(nearest[0])) == 10
 
 
 def test_kernel_regression_keeps_quadratics_and_edges_and_removes_noise():
