@@ -30,6 +30,13 @@ _HARM, _CARRY_OVER = 0.25, 6.0  # extra cost of making a spot worse, and of touc
 _HARM_SIDE = 4  # input pixels of such a spot
 _FLOOR_SHARE, _FLOOR = 0.04, 0.3  # of the prior's error, and levels squared, under which gains fade
 _COPIES, _COPIES_AND_STRANGERS = 0.14, 0.2  # shares of the examples; the rest have other views
+_ALTERED_SHARE = 0.6  # of the examples, in which things differ between the input and its views
+_BUSYNESS = (
+    2,
+    9,
+)  # levels between neighbouring input pixels; a scene must pass a random bar in this range
+_VIEW_COUNTS = 1, 1, 1, 1, 2, 3
+_LEAST_CHANGED = 0.2  # of an input pixel
 _HALF_RANGE = 6e4  # what half precision holds
 
 Example = tuple[torch.Tensor, ...]
@@ -97,10 +104,10 @@ def make_example(maker: ViewMaker) -> Example:
     rng, scale = maker.rng, int(maker.rng.choice(_SCALES))
     size = (SIDE * scale, SIDE * scale)
     scene = maker.scene(size)
-    while np.diff(resize(luma(scene), (SIDE, SIDE))).std() < rng.uniform(2, 9):
+    while np.diff(resize(luma(scene), (SIDE, SIDE))).std() < rng.uniform(*_BUSYNESS):
         scene = maker.scene(size)
     truth, changed = scene, np.zeros(size, np.float32)
-    if rng.random() < 0.6:
+    if rng.random() < _ALTERED_SHARE:
         altered, changed = maker.alter(scene, scale)
         truth, scene = (altered, scene) if rng.random() < 0.5 else (scene, altered)
     kind, severity = rng.random(), rng.random() ** 1.1
@@ -109,9 +116,7 @@ def make_example(maker: ViewMaker) -> Example:
     elif kind < _COPIES_AND_STRANGERS:
         references, changed = [maker.other_view(maker.scene(size), 0)], np.ones(size, np.float32)
     else:
-        references = [
-            maker.other_view(scene, severity) for _ in range(rng.choice([1, 1, 1, 1, 2, 3]))
-        ]
+        references = [maker.other_view(scene, severity) for _ in range(rng.choice(_VIEW_COUNTS))]
 
     pixels, lossy = degrade(to_bytes(truth), scale, rng)
     small = pixels.astype(np.float32)
@@ -127,7 +132,7 @@ def make_example(maker: ViewMaker) -> Example:
         torch.from_numpy(products[:-1, :-1] * usable).half(),
         torch.from_numpy(products[-1, :-1] * usable),
         torch.from_numpy(products[-1, -1].copy()),
-        torch.from_numpy(_blocks(changed[None], scale).mean(axis=3)[..., 0] > 0.2),
+        torch.from_numpy(_blocks(changed[None], scale).mean(axis=3)[..., 0] > _LEAST_CHANGED),
     )
 
 

@@ -12,6 +12,14 @@ from torch import nn
 
 from sr_engine.arrays import Floats
 
+_ADAM_RATE, _MUON_RATE = 1e-3, 6e-3
+_WARM_UP_STEPS = 100
+_DECAYING, _LEAST_PACE = 0.8, 0.005  # the share of the steps over which the rates fall, and to what
+_MOMENTUM, _WEIGHT_DECAY = 0.95, 0.02
+_NEWTON_SCHULZ = 3.4445, -4.775, 2.0315  # the coefficients of Jordan et al. 2024
+_NEWTON_SCHULZ_STEPS = 5
+_STEPS_A_REPORT = 500
+
 
 class Residual(nn.Module):
     def __init__(self, width: int, dilation: int = 1) -> None:
@@ -49,17 +57,18 @@ def fit(
     momentum = torch.zeros(len(hidden), *hidden[0].flatten(1).shape)
     started, running = time.monotonic(), 0.0
     for step in range(1, steps + 1):
-        pace = peak * min(step / 100, 1.0, 0.005 + 1.25 * (1 - step / steps))
+        pace = peak * min(step / _WARM_UP_STEPS, 1.0, _LEAST_PACE + (1 - step / steps) / _DECAYING)
         network.zero_grad()
         loss = batch_loss()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        adam.param_groups[0]["lr"] = 1e-3 * pace
+        adam.param_groups[0]["lr"] = _ADAM_RATE * pace
         adam.step()
-        _muon_step(hidden, momentum, 6e-3 * pace)
+        _muon_step(hidden, momentum, _MUON_RATE * pace)
         running += loss.item()
-        if step % 500 == 0 or step == steps:
-            minutes, mean = (time.monotonic() - started) / 60, running / ((step - 1) % 500 + 1)
+        if step % _STEPS_A_REPORT == 0 or step == steps:
+            minutes = (time.monotonic() - started) / 60
+            mean = running / ((step - 1) % _STEPS_A_REPORT + 1)
             print(f"step {step}/{steps}  loss {mean:.4f}  {minutes:.1f} min", file=sys.stderr)
             running = 0.0
             save()
@@ -68,14 +77,15 @@ def fit(
 @torch.no_grad()
 def _muon_step(weights: list[torch.Tensor], momentum: torch.Tensor, rate: float) -> None:
     gradient = torch.stack([w.grad.flatten(1) for w in weights if w.grad is not None])
-    momentum.lerp_(gradient, 0.05)
-    update = gradient.lerp(momentum, 0.95)
+    momentum.lerp_(gradient, 1 - _MOMENTUM)
+    update = gradient.lerp(momentum, _MOMENTUM)
     update = update / (update.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    for _ in range(5):  # Newton-Schulz iteration towards the nearest orthogonal matrix
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    for _ in range(_NEWTON_SCHULZ_STEPS):  # towards the nearest orthogonal matrix
         gram = update @ update.mT
-        update = 3.4445 * update + (-4.775 * gram + 2.0315 * gram @ gram) @ update
+        update = linear * update + (cubic * gram + quintic * gram @ gram) @ update
     for weight, change in zip(weights, update, strict=True):
-        weight.mul_(1 - 0.02 * rate).sub_(change.reshape(weight.shape), alpha=rate)
+        weight.mul_(1 - _WEIGHT_DECAY * rate).sub_(change.reshape(weight.shape), alpha=rate)
 
 
 def export(

@@ -22,6 +22,8 @@ from sr_engine.errors import UsageError
 if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
 
+_NO_RIGHTS = {*REFUSED_PATH_ERRORS, errno.EROFS, errno.ENOENT}  # the last means no such bucket
+
 
 def serve(
     out: Location,
@@ -73,11 +75,7 @@ def _require_rights(out: str) -> None:
     try:
         probe_storage(out)
     except OSError as error:
-        if error.errno in {
-            *REFUSED_PATH_ERRORS,
-            errno.EROFS,
-            errno.ENOENT,
-        }:  # ENOENT: no such bucket
+        if error.errno in _NO_RIGHTS:
             raise UsageError(
                 f"serve has to list, read, write and delete files in {out}: {error.strerror}"
             ) from None

@@ -25,10 +25,8 @@ from sr_engine.methods.restore.views import Reference
 LIBRARY_REFERENCES = 4
 _MOST_PLANES, _FEW_VIEWS = 3, 2
 _WHOLE = 0.95  # of the input
-_AMPLE_AREA, _OUTDONE = (
-    0.2,
-    2,
-)  # a view that agrees this widely, and is this much finer, beats a copy
+# A view beats a copy if it agrees over this share of the input, and is this many times finer.
+_AMPLE_AREA, _OUTDONE = 0.2, 2
 _NAMING_SIDE = 320  # pixels of the input that are compared when it is not to be enlarged
 _MOST_FURTHER = 20
 

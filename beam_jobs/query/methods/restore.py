@@ -33,7 +33,7 @@ def enlarge(request: Request) -> Image:
     notes.add_skipped(verified)
     if has_photos:
         notes.match = sources.match()
-        notes.warnings += _warnings(request, sources, size)
+        notes.warnings += _warnings(request, sources, size, notes.match.best_width)
     return large
 
 
@@ -46,13 +46,12 @@ def _find_candidates(request: Request) -> tuple[Neighbors, list[Candidate]]:
     return verified, list(by_id.values())
 
 
-def _warnings(request: Request, sources: Sources, size: Size) -> list[str]:
+def _warnings(request: Request, sources: Sources, size: Size, best_width: int) -> list[str]:
     warnings = [
         f"the reference {candidate.photo.path} is no sharper than the input"
         for candidate in sources.candidates
         if candidate.is_named and candidate.unused is Unused.NO_SHARPER
     ]
-    best_width = sources.match().best_width
     if request.notes.sources and size[1] > _SUPPORTED * best_width:
         warnings.append(f"its sources hold true detail up to a width of {best_width} only")
     return warnings

@@ -14,7 +14,7 @@ from sr_engine.arrays import Floats, Ints
 from sr_engine.compute import compiled, inlined
 
 NEIGHBOURS, DIMENSIONS = 10, 9
-_LEAF, _VISITS = 128, 4  # keys in a leaf, and leaves that a query looks at
+_LEAF, _VISITS = 64, 8  # keys in a leaf, and leaves that a query looks at
 _COMPARED = _LEAF * _VISITS  # a power of two
 _MOST_BRANCHES = _VISITS * 32  # each visit passes one on each level of the tree
 _JITTER = 1e-4

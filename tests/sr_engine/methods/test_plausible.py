@@ -55,6 +55,15 @@ def test_colours_and_tones_stay_the_inputs(name, upscaler):
     assert np.abs(blur(change, 8)).mean() < 0.5
 
 
+@pytest.mark.parametrize("name", ["astronaut.png", "coffee.png"])
+def test_a_clean_inputs_strong_colours_get_no_fringes(name):
+    small, truth = metrics.make_test_pair(photo(name), 4)
+    none, usual = (
+        metrics.score(to_bytes(enlarged(small, truth, detail)), truth, small) for detail in (0, 0.5)
+    )
+    assert usual.colour > none.colour - 0.2
+
+
 @given(
     st.tuples(*[st.integers(0, 255)] * 3),
     st.floats(0, 0.2),
