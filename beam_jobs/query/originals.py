@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -11,7 +12,8 @@ from beam_jobs.query.candidates import Candidate, Unused
 from sr_engine.arrays import Bytes, Floats, size_of
 from sr_engine.compute import lazy
 from sr_engine.copies.copy import Copy
-from sr_engine.copies.recognition import EXACT, recognise
+from sr_engine.copies.movement import differs_plainly
+from sr_engine.copies.recognition import EXACT, Recognition, recognise
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
 from sr_engine.imaging.resample import scaled
@@ -24,6 +26,8 @@ _MOST_EDITED = 0.7
 _SAME_SIZE = 0.03
 _CLEARLY_LARGER = 1.3
 _OWN_TONES = 0.03  # the worth of needing no change of tone, against the logarithm of the zoom
+_LIKE_FILES = 1.15  # times as long as each other, at most
+_SURE_LEAD = 4.5  # standard errors
 _SPARE_RESOLUTION = 2  # decoding a JPEG at a fraction of its size is quick, but softens it
 
 
@@ -38,6 +42,12 @@ class Original:
         """Naming an original seldom needs this, and it takes longer than all the rest."""
         return Copy.fit(self.small, self.rgb, self.candidate.framing)
 
+    @property
+    def is_mostly_covered(self) -> bool:
+        """A copy that is blurred all over is still a copy."""
+        edits, damage = self.copy.edits, self.copy.damage
+        return not damage.is_deliberate and edits.covered[edits.inside].mean() > _MOST_EDITED
+
 
 def find_originals(
     image: Image, small: Floats, candidates: Sequence[Candidate], scale: float
@@ -50,12 +60,13 @@ def find_originals(
     waiting = sorted((c for c in candidates if c.same_photo), key=_promise, reverse=True)
     chosen = list[Original]()
     while waiting and len(chosen) < _MOST_PARTS:
-        rivals = [c for c in waiting if _is_within(c, waiting[0])]
+        alike = [c for c in waiting if _is_within(c, waiting[0])]
+        rivals = _without_other_frames(image, small, alike)
         best = _best_of(image, small, rivals, scale)
         # If the first few fail, the rest get their turn, unless even those were too small to help.
         is_settled = best or any(_is_thumbnail(rival) for rival in rivals)
         settled = rivals if is_settled else rivals[:_MOST_COMPARED]
-        waiting = [c for c in waiting if c not in settled]
+        waiting = [c for c in waiting if c.same_photo and c not in settled]
         chosen += [best] if best else []
         for rival in settled:
             if rival.same_photo and not (best and rival is best.candidate):
@@ -72,7 +83,7 @@ def _is_thumbnail(candidate: Candidate) -> bool:
 
 
 def _best_of(image: Image, small: Floats, rivals: list[Candidate], scale: float) -> Original | None:
-    """Of the first few copies of one photo."""
+    """Of the first few copies of one photo, and between equals the earlier."""
     # It takes the detail that a smaller copy would lack to tell a larger one from an enlarged one.
     finest = max([scale, *(rival.zoom for rival in rivals[1:])])
     fits = [one for c in rivals[:_MOST_COMPARED] if (one := _fit(image, small, c, finest))]
@@ -84,31 +95,74 @@ def _best_of(image: Image, small: Floats, rivals: list[Candidate], scale: float)
     return best
 
 
+def _without_other_frames(image: Image, small: Floats, rivals: list[Candidate]) -> list[Candidate]:
+    """Those that are not still frames beside the original in a burst, which become views.
+
+    Each frame has noise of its own, and a trace of the original's survives in its copy.
+    """
+    frames = [rival for rival in rivals if _may_be_frames(rival, rivals[0])]
+    if len(frames) < 2:
+        return rivals
+    compared = {
+        frame: found.comparison
+        for frame in frames
+        if (rgb := _load(image, small, frame, 1)) is not None
+        and (found := _recognise(small, frame, rgb))
+    }
+    if compared:
+        best = reduce(lambda a, b: b if compared[b].lead_over(compared[a]) > 0 else a, compared)
+        for frame, comparison in compared.items():
+            frame.same_photo = compared[best].lead_over(comparison) < _SURE_LEAD
+        # Where the lead is too slight to be sure of, the likeliest still goes first.
+        rivals = sorted(rivals, key=lambda rival: rival is not best)
+    return [rival for rival in rivals if rival.same_photo]
+
+
+def _may_be_frames(one: Candidate, other: Candidate) -> bool:
+    """A camera's frames are files of much the same size, which a photo and its re-saving seldom are."""
+    lengths = sorted((one.photo.size, other.photo.size))
+    return one.size == other.size and lengths[1] < _LIKE_FILES * lengths[0]
+
+
 def _is_within(candidate: Candidate, other: Candidate) -> bool:
     ours, theirs = (c.framing.covered((48, 48)) for c in (candidate, other))
     return bool((ours & theirs).sum() >= _SAME_PART * ours.sum())
 
 
+def _load(image: Image, small: Floats, candidate: Candidate, scale: float) -> Bytes | None:
+    return candidate.load(image, _SPARE_RESOLUTION * scale * len(small) / image.size[0])
+
+
+def _recognise(small: Floats, candidate: Candidate, rgb: Bytes) -> Recognition | None:
+    """On the photo itself, which puts the candidate right."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    found = recognise(luma(small), grey, candidate.overlap.homography, EXACT, candidate.size)
+    if found:
+        candidate.framing = found.framing
+    else:
+        candidate.same_photo = False
+    return found
+
+
 def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Original | None:
-    rgb = candidate.load(image, _SPARE_RESOLUTION * scale * len(small) / image.size[0])
-    if rgb is None:
+    rgb = _load(image, small, candidate, scale)
+    if rgb is None or not (found := _recognise(small, candidate, rgb)):
         return None
-    homography, grey = candidate.overlap.homography, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    found = recognise(luma(small), grey, homography, EXACT, candidate.size)
-    if found is None:
+    original = Original(candidate, small, rgb)
+    is_disturbed = found.comparison.is_disturbed and differs_plainly(
+        small, found.framing.render(rgb, size_of(small)).astype(np.float32)
+    )
+    if is_disturbed and original.is_mostly_covered:
         candidate.same_photo = False
         return None
-    candidate.framing, original = found.framing, Original(candidate, small, rgb)
-    if found.is_disturbed:
-        edited = original.copy.edited
-        if not edited.all() and edited[original.copy.edits.inside].mean() > _MOST_EDITED:
-            candidate.same_photo = False
-            return None
-        # A frame from a tripod is no original, but lends its detail in the same way. What
-        # transparency hides is filled in, which would pass for movement.
-        candidate.same_photo = image.alpha is not None or not original.copy.edits.shows_movement
+    # A frame from a tripod is no original, but lends its detail in the same way. What transparency
+    # hides is filled in, which would pass for movement.
+    candidate.same_photo = image.alpha is not None or not (
+        (found.has_shifted_part and not original.copy.look.toning)  # clipping moves edges too
+        or (is_disturbed and original.copy.edits.shows_movement)
+    )
     is_cleaner = image.lossy and abs(candidate.zoom - 1) < _SAME_SIZE and original.copy.is_resaved
-    if not (is_cleaner or is_sharper(rgb, homography, size_of(small))):
+    if not (is_cleaner or is_sharper(rgb, candidate.overlap.homography, size_of(small))):
         candidate.unused = Unused.NO_SHARPER
         return None
     return original
@@ -129,9 +183,8 @@ def _without_enlargements(fits: list[Original]) -> list[Original]:
     return [one for one in fits if not any(is_enlarged(one, other) for other in fits)]
 
 
-def _worth(original: Original) -> tuple[bool, float, int]:
-    """Octaves of detail over the part that it shows unedited; between equals, the larger file."""
+def _worth(original: Original) -> tuple[bool, float]:
+    """Octaves of detail over the part that it shows unedited."""
     candidate, copy = original.candidate, original.copy
-    octaves = np.mean(copy.edits.inside & ~copy.edited) * math.log(candidate.zoom)
-    is_toned = not np.array_equal(copy.toning.mixes, np.eye(3))
-    return candidate.same_photo, round(octaves - _OWN_TONES * is_toned, 2), candidate.photo.size
+    octaves = np.mean(copy.edits.inside & ~copy.edits.covered) * math.log(candidate.zoom)
+    return candidate.same_photo, round(octaves - _OWN_TONES * bool(copy.look.toning), 2)

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from sr_engine.arrays import Floats, Mask, Size, size_of
+from sr_engine.arrays import Floats, Size, size_of
+from sr_engine.copies.comparison import MISSED_SHARE, Comparison
 from sr_engine.imaging.resample import blur, resize, scaled
 from sr_engine.matching.registration import at_most, seen_through, zoom
 from sr_engine.robust import robust_weights
@@ -18,14 +19,13 @@ _COARSE_SIDE = 40  # of a square with as many pixels as the first pass compares
 _LEAST_SIDE, _LEAST_PIXELS = 8, 64
 _MOST_STEPS = 8
 _SETTLED = 0.01  # of a pixel, as the furthest that a step moves a corner
+_WITHIN_ERROR = 0.7  # standard errors, under which a step is also lost in the noise
 _HOPELESS = 0.75  # misfit at which more steps will not help
-_SLOPE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
 _DAMPING = 0.85  # differences understate the slope of fine detail, so full steps overshoot
 _USUAL_SKEW = 3e-4  # copies have none, which settles a picture with little but a horizon
-_WINDOW, _GAIN_WINDOW = (5, 5), (11, 11)
+_GAIN_WINDOW = (11, 11)
 _NOISE = 0.4  # what compression leaves in the compared band, in levels
-_PLAIN_MISS, _LEAST_DISTURBED = 2.5, 12  # levels in that band, and pixels
 _UNEDITED = 0.65  # the least share of the original's detail that a copy leaves as it is
 _USABLE_RESOLUTION = 0.8  # the most of the original's that is compared
 _WORTH_A_PASS = 0.7  # the coarse pass is made only at less than this share of the fine one's size
@@ -34,7 +34,6 @@ _LARGEST_STEP = 0.05  # in each term of the affine map
 _BAND_SIGMAS = 0.7, 1.6  # pixels
 _BAND_REACH = np.ones((7, 7), np.uint8)  # near the original's edge, the band is not to be trusted
 _GAIN_RANGE = 0.6, 1.6
-_MISSED_SHARE = 0.4  # of a window's energy, that noise may account for
 _LEAST_DETAIL = 0.1  # levels in the band, under which there is nothing to align on
 
 
@@ -46,8 +45,8 @@ class Alignment:
     """What the original leaves unexplained of the copy's detail, as a share of it, edits aside."""
     error: float = 0
     """The standard error of a corner's place, as a share of the copy's long side."""
-    is_disturbed: bool = False
-    """Whether some of the original's clear detail is not in its place."""
+    comparison: Comparison | None = None
+    """None if the pictures have too little in common to compare."""
 
 
 def align(
@@ -93,21 +92,21 @@ def _refine(ours: Floats, theirs: Floats, affine: Floats, settled: float) -> Ali
         if within.sum() < _LEAST_PIXELS:
             return Alignment(affine, 1)
         model = _as_copied(_band(seen), wanted, weights * within)
-        miss = wanted - model
-        misses, energies = (cv2.blur(plane * plane, _WINDOW) for plane in (miss, model))
-        misfit = _misfit(misses, energies, within)
-        weights = _weights(misses, energies, within)
-        nudge, covariance = _gauss_newton_step(model, miss, weights, affine @ moved)
+        compared = Comparison(model, wanted - model, within)
+        misfit, weights = _misfit(compared), _weights(compared)
+        nudge, covariance = _gauss_newton_step(compared, weights, affine @ moved)
         allowed = nudge.clip(-_LARGEST_STEP, _LARGEST_STEP)
         moved = moved @ (np.eye(3) + np.vstack([allowed, (0, 0, 0)]))
-        if side * np.abs(nudge @ _CORNERS).max() < settled or (step > 1 and misfit > _HOPELESS):
+        error = _corner_error(covariance)
+        is_settled = np.abs(nudge @ _CORNERS).max() < max(settled / side, _WITHIN_ERROR * error)
+        if is_settled or (step > 1 and misfit > _HOPELESS):
             break
-    is_disturbed = _is_disturbed(misses, energies, within)
-    return Alignment(affine @ moved, misfit, _corner_error(covariance), is_disturbed)
+    return Alignment(affine @ moved, misfit, error, compared)
 
 
-def _weights(misses: Floats, energies: Floats, within: Mask) -> Floats:
+def _weights(compared: Comparison) -> Floats:
     """Each pixel's say in a step: little where the copy was edited, and none outside the original."""
+    misses, energies, within = compared.misses, compared.energies, compared.within
     weights = np.zeros_like(misses)
     weights[within] = robust_weights((misses / (energies + 4 * _NOISE**2))[within], floor=1e-4)
     weights /= misses + 1
@@ -115,28 +114,23 @@ def _weights(misses: Floats, energies: Floats, within: Mask) -> Floats:
 
 
 def _gauss_newton_step(
-    model: Floats, miss: Floats, weights: Floats, affine: Floats
+    compared: Comparison, weights: Floats, affine: Floats
 ) -> tuple[Floats, Floats]:
     """The (2, 3) change of the map that best explains the miss, and its (6, 6) covariance."""
-    side = max(model.shape)
-    y, x = (np.indices(model.shape, np.float32) + 0.5) / side
-    dx, dy = (side * cv2.filter2D(model, -1, taps) for taps in (_SLOPE, _SLOPE.T))
-    terms = np.stack([dx * x, dx * y, dx, dy * x, dy * y, dy]).reshape(6, -1)
+    side, (dx, dy) = max(weights.shape), compared.slopes
+    y, x = (np.arange(n, dtype=np.float32) + 0.5 for n in weights.shape)
+    y = y[:, None]
+    terms = np.stack([dx * x, dx * y, dx * side, dy * x, dy * y, dy * side]).reshape(6, -1)
     weighted, (skew, skewing) = terms * weights.ravel(), _skew(affine)
-    covariance = np.linalg.pinv(weighted @ terms.T + np.outer(skewing, skewing) / _USUAL_SKEW**2)
-    pull = weighted @ miss.ravel() - skew * skewing / _USUAL_SKEW**2
+    normal = weighted @ terms.T + np.outer(skewing, skewing) / _USUAL_SKEW**2
+    covariance = cv2.invert(normal, flags=cv2.DECOMP_SVD)[1]
+    pull = weighted @ compared.miss.ravel() - skew * skewing / _USUAL_SKEW**2
     return _DAMPING * (covariance @ pull).reshape(2, 3), covariance
 
 
 def _corner_error(covariance: Floats) -> float:
     variances = [_CORNERS.T @ covariance[axis, axis] @ _CORNERS for axis in (slice(3), slice(3, 6))]
     return float(np.sqrt(np.max(variances)))
-
-
-def _is_disturbed(misses: Floats, energies: Floats, within: Mask) -> bool:
-    is_clear = within & (energies > _PLAIN_MISS**2 / 2)
-    is_missed = misses > _PLAIN_MISS**2 + _MISSED_SHARE * energies
-    return bool((is_clear & is_missed).sum() > _LEAST_DISTURBED)
 
 
 def _skew(affine: Floats) -> tuple[float, Floats]:
@@ -165,15 +159,16 @@ def _solve(terms: Floats, values: Floats, weights: Floats) -> Floats:
     return np.linalg.lstsq(weighted @ terms.T, weighted @ values, rcond=1e-6)[0]
 
 
-def _misfit(misses: Floats, energies: Floats, within: Mask) -> float:
+def _misfit(compared: Comparison) -> float:
     """Over the best-fitting windows that together hold most of the detail."""
-    misses, energies = (plane[::2, ::2][within[::2, ::2]] for plane in (misses, energies))
+    within = compared.within[::2, ::2]
+    misses, energies = (plane[::2, ::2][within] for plane in (compared.misses, compared.energies))
     # Square roots keep a few strong edges from outvoting the rest of the picture.
     strengths = np.sqrt(np.maximum(energies, 0))
     if not len(strengths) or strengths.mean() < _LEAST_DETAIL:
         return 1
     # Faint detail is mostly noise, but only a share of it is excused as that.
-    excess = np.sqrt(np.maximum(misses - np.minimum(_NOISE**2, _MISSED_SHARE * energies), 0))
+    excess = np.sqrt(np.maximum(misses - np.minimum(_NOISE**2, MISSED_SHARE * energies), 0))
     order = np.argsort(excess / (strengths + 1e-3))
     best = order[: np.searchsorted(strengths[order].cumsum(), _UNEDITED * strengths.sum()) + 1]
     return float(min(excess[best].sum() / strengths[best].sum(), 1))

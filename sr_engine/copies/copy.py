@@ -1,16 +1,17 @@
 """How a copy came from its original, worked out on the original itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of
-from sr_engine.copies.compression import saved_like
+from sr_engine.compute import lazy
 from sr_engine.copies.damage import Damage
 from sr_engine.copies.edits import Edits
 from sr_engine.copies.framing import Framing
+from sr_engine.copies.shading import Shading
 from sr_engine.copies.toning import Toning
 from sr_engine.copies.vignette import Vignette
 from sr_engine.imaging.colour import luma
@@ -20,11 +21,30 @@ from sr_engine.robust import every_nth
 _FITTED_SCALE = 4  # at most, since tones are changed before a photo is shrunk
 _TONE_SIGMA = 1.2  # pixels, under which compression and sharpening change colours too
 _TONE_SAMPLES = 2000
-_FILTER_ERROR = 0.4  # of its effect, since shrinking and enlarging also alias
 _RIM = 3  # pixels beyond the photo that tell a border's colour
 _NEAR_EXTREME = 24  # levels from black or white
 _RESAVED = 0.8
 _UNTONED = 1.0  # levels of change that compression accounts for
+
+
+@dataclass(frozen=True)
+class Look:
+    """What was done on purpose to the whole photo, once it was framed."""
+
+    border: Floats
+    """The colour of the copy beyond the photo's edges."""
+    toning: Toning | None = None
+    vignette: Vignette | None = None
+    shading: Shading | None = None
+
+    def applied(self, framed: Bytes, framing: Framing) -> Floats:
+        large = self.toning.of_photo(framed) if self.toning else framed.astype(np.float32)
+        if self.vignette:
+            large *= self.vignette.gains(size_of(large))
+        if self.shading:
+            large = self.shading.applied(large)
+        large[~framing.covered(size_of(large))] = self.border
+        return large
 
 
 @dataclass(frozen=True)
@@ -33,49 +53,49 @@ class Copy:
 
     photo: Bytes
     framing: Framing
-    toning: Toning
-    border: Floats
-    """The colour of the copy beyond the photo's edges."""
-    vignette: Vignette | None
+    look: Look
+    damage: Damage
     edits: Edits
-    edited: Mask
-    """(H, W): where the copy does not show the photo, or its border."""
+    framed: Bytes
+    """The photo as the copy frames it, at the size that it is compared from."""
 
     @classmethod
     def fit(cls, small: Floats, photo: Bytes, framing: Framing) -> Self:
         """`small` is the copy's (H, W, 3) levels."""
-        size = size_of(small)
-        scale = np.clip(min(np.divide(framing.native_size, size)), 1, _FITTED_SCALE)
+        size, at_hand = size_of(small), framing.for_size(size_of(photo)).native_size
+        scale = np.clip(min(np.divide(at_hand, size)), 1, _FITTED_SCALE)
         framed = framing.render(photo, scaled(size, scale))
         framing = framing.without_padding(size)
         covered = framing.covered(size)
         inside = cv2.erode(covered.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
-        border = _border_colour(small, covered)
-        outside = ~framing.covered(size_of(framed))
 
-        def made(toning: Toning, vignette: Vignette | None = None) -> Floats:
-            return _finished(framed, toning, vignette, border, outside)
+        def predicted(look: Look) -> tuple[Floats, Damage]:
+            clean = resize(look.applied(framed, framing), size, "lanczos")
+            return clean, Damage.fit(clean, small, inside)
 
-        toning, large = Toning.none(), made(Toning.none())
-        plain = clean = resize(large, size, "lanczos")
-        damage = Damage.fit(clean, small, inside)
-        expected = damage.of_picture(clean)
+        look = Look(_border_colour(small, covered))
+        clean, damage = predicted(look)
+        plain, expected = clean, damage.of_picture(clean)
         vignette = Vignette.fit(expected, small, inside)
         if vignette or _is_toned(expected, small, inside):
-            gains = vignette.gains(size) if vignette else np.float32(1)
+            gains, toning = vignette.gains(size) if vignette else np.float32(1), Toning.none()
             expected = damage.of_picture(clean * gains)
             for _ in range(2):
                 toning = _refitted(toning, plain, (small - expected) / gains, inside)
-                clean = resize(large := made(toning, vignette), size, "lanczos")
-                damage = Damage.fit(clean, small, inside)
+                clean, damage = predicted(look := Look(look.border, toning, vignette))
                 expected = damage.of_picture(clean)
-        filtered = damage.of_luma(clean)
-        doubt = _FILTER_ERROR * np.abs(luma(filtered - clean))
-        edits = Edits(
-            small, expected, luma(clean.clip(0, 255)), saved_like(filtered, small), doubt, covered
-        )
-        edited = edits.mask(_strength(large, clean)) | damage.is_deliberate
-        return cls(photo, framing, toning, border, vignette, edits, edited)
+        # Shading would pass a blur over the whole picture off as a loss of local contrast.
+        if not damage.is_deliberate and (shading := Shading.fit(clean, small, inside)):
+            clean, damage = predicted(look := replace(look, shading=shading))
+            expected = damage.of_picture(clean)
+        return cls(photo, framing, look, damage, Edits(small, expected, clean, covered), framed)
+
+    @lazy
+    def edited(self) -> Mask:
+        """(H, W): where the copy does not show the photo, or its border."""
+        if self.damage.is_deliberate:
+            return np.ones_like(self.edits.inside)
+        return self.edits.mask(self.look.applied(self.framed, self.framing))
 
     @property
     def is_resaved(self) -> bool:
@@ -88,8 +108,7 @@ class Copy:
 
     def render(self, size: Size) -> Floats:
         """(H, W, 3) levels, right wherever the copy is not `edited`."""
-        framed, outside = self.framing.render(self.photo, size), ~self.framing.covered(size)
-        return _finished(framed, self.toning, self.vignette, self.border, outside)
+        return self.look.applied(self.framing.render(self.photo, size), self.framing)
 
 
 def _border_colour(small: Floats, covered: Mask) -> Floats:
@@ -103,16 +122,6 @@ def _border_colour(small: Floats, covered: Mask) -> Floats:
     if distances.max() < _RIM and min(grey, 255 - grey) < _NEAR_EXTREME:
         return np.full(3, 255 * round(grey / 255), np.float32)
     return colour
-
-
-def _finished(
-    framed: Bytes, toning: Toning, vignette: Vignette | None, border: Floats, outside: Mask
-) -> Floats:
-    large = toning.of_photo(framed)
-    if vignette:
-        large *= vignette.gains(size_of(large))
-    large[outside] = border
-    return large
 
 
 def _samples(levels: Floats, inside: Mask) -> Floats:
@@ -138,8 +147,3 @@ def _refitted(toning: Toning, plain: Floats, miss: Floats, inside: Mask) -> Toni
     """Fitting what is still missed corrects for curves acting before the shrinking, not after."""
     before = _samples(plain, inside)
     return Toning.fit(before, toning.of_colours(before) + _samples(miss, inside))
-
-
-def _strength(large: Floats, clean: Floats) -> Floats:
-    detail = luma(large) - resize(luma(clean), size_of(large), "lanczos")
-    return np.sqrt(cv2.resize(detail * detail, size_of(clean)[::-1], interpolation=cv2.INTER_AREA))

@@ -6,7 +6,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from sr_engine.arrays import Floats, Mask
+from sr_engine.arrays import Floats, Ints, Mask
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
 from sr_engine.robust import every_nth, robust_fit
@@ -21,7 +21,7 @@ _SHARPEST, _AS_SHARP = 0.9, 0.55  # a quantile of the detail kept, and the share
 _FINE_SIGMA = 1.3  # pixels
 _LEAST_CORRELATION = 0.6
 _UNCLIPPED = 2, 253  # levels
-_MOST_FITTED = 10_000  # pixels
+_LEAST_FITTED, _MOST_FITTED = 16, 10_000  # pixels
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,7 @@ class Damage:
         for damage, even if it covers most of the picture.
         """
         theirs, ours = luma(clean), luma(copy)
-        is_clipped = (ours < _UNCLIPPED[0]) | (ours > _UNCLIPPED[1])
-        chosen = np.flatnonzero(_sharpest_parts(theirs, ours, inside) & ~is_clipped)
-        chosen = every_nth(chosen, _MOST_FITTED)
-        if len(chosen) < 4 * len(_SIGMAS):
+        if not len(chosen := telling_pixels(theirs, ours, inside)):
             return cls(np.zeros(len(_SIGMAS), np.float32), _CHROMA_SIGMAS[1])
         terms = np.stack([mask.ravel()[chosen] for mask in unsharp_masks(theirs)])
         amounts = robust_fit(terms.T, (ours - theirs).ravel()[chosen], width=12, ridge=1e-3)
@@ -59,17 +56,21 @@ class Damage:
         return bool(1 + self.amounts @ masks < _LEAST_KEPT)
 
     def of_picture(self, clean: Floats) -> Floats:
-        grey = luma(clean)[..., None]
-        return self.of_luma(grey + blur(clean - grey, self.chroma_sigma))
-
-    def of_luma(self, clean: Floats) -> Floats:
-        """With the chroma left as it is."""
-        change = np.tensordot(self.amounts, np.stack(unsharp_masks(luma(clean))), 1)
-        return np.clip(clean + change[..., None], 0, 255)
+        grey = luma(clean)
+        chroma = blur(clean - grey[..., None], self.chroma_sigma)
+        filtered = grey + np.tensordot(self.amounts, np.stack(unsharp_masks(grey)), 1)
+        return np.clip(filtered[..., None] + chroma, 0, 255)
 
 
 def unsharp_masks(grey: Floats) -> list[Floats]:
     return [grey - blur(grey, sigma) for sigma in _SIGMAS]
+
+
+def telling_pixels(theirs: Floats, ours: Floats, inside: Mask) -> Ints:
+    """Flat indices at which to fit a filter between (H, W) levels, or none if they are too few."""
+    is_clipped = (ours < _UNCLIPPED[0]) | (ours > _UNCLIPPED[1])
+    chosen = np.flatnonzero(_sharpest_parts(theirs, ours, inside) & ~is_clipped)
+    return every_nth(chosen, _MOST_FITTED) if len(chosen) >= _LEAST_FITTED else chosen[:0]
 
 
 def _sharpest_parts(theirs: Floats, ours: Floats, inside: Mask) -> Mask:

@@ -1,18 +1,21 @@
 """Where a copy differs from its original on purpose: what it covers, and what it hides."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
-from sr_engine.arrays import Bytes, Floats, Mask
+from sr_engine.arrays import Bytes, Floats, Mask, size_of
 from sr_engine.compute import lazy
+from sr_engine.copies.compression import saved_like
+from sr_engine.copies.erasure import Erasure
 from sr_engine.copies.movement import shows_movement
-from sr_engine.copies.quantisation import impossible_blocks
+from sr_engine.copies.quantisation import excess_loss
+from sr_engine.copies.shrinking import Shrinking
 from sr_engine.imaging.colour import luma
-from sr_engine.imaging.resample import blur
-from sr_engine.matching.smoothing import proven_hulls, smoothed_over
+from sr_engine.imaging.resample import blur, resize
+from sr_engine.matching.smoothing import smoothed_over
 from sr_engine.robust import every_nth
 
 _CONTRASTS = np.array([0, 2, 4, 8, 16, 32, 64, 128, 256])  # levels, within five pixels
@@ -26,11 +29,6 @@ _ALIASING = 0.04  # of the contrast, by which ways of shrinking differ
 _CHROMA_TRUST = 0.5
 _STRONG_DETAIL, _MOST_STRENGTH = 4.0, 12.0
 _LEAST_TOUCHED = 0.25  # of an unsupported region, by misses, for all of it to count as edited
-_ERASURE_WINDOWS = ((3, 3), (5, 5), (11, 3))  # the last suits a line of print
-_ERASURE_PROOFS, _ERASURE_HINT, _OWN_MISS = (2.7, 1.8, 1.7), 1.2, 0.8  # multiples of the noise
-_ERASURE_NOISE = 1.5  # levels
-# The least shares of a miss that are the original's own detail, and that leave the copy with less.
-_REMOVED, _FADED = 0.55, 0.6
 _NOISE_GROWTH, _NOISE_STEP = 1.7, 0.3  # the most that noise rises as contrast doubles: times, plus
 _MEDIAN_TO_SIGMA = 1.48  # for the absolute values of Gaussian noise
 _THREE, _FIVE, _SEVEN = (np.ones((side, side), np.uint8) for side in (3, 5, 7))
@@ -42,20 +40,39 @@ class Edits:
     theirs: Floats
     """(H, W, 3) levels: the copy, and what it would be had its original only been toned and damaged."""
     clean: Floats
-    """(H, W): the luma of `theirs` without the damage."""
-    saved: Floats
-    """As `theirs`, but compressed as the copy was, where `theirs` has only the blur of that."""
-    doubt: Floats
-    """(H, W) levels by which the model of the damage may be off."""
+    """The same before any damage."""
     inside: Mask
     """Where the original reaches."""
 
-    def mask(self, strength: Floats) -> Mask:
-        """Where nothing may be taken. `strength` is the RMS of the original's detail in each pixel."""
-        covered = self._covered | self._unsupported(strength)
-        plain = _dilated(_without_small_holes(covered & self.inside) | covered, _THREE)
-        plain |= self._hidden | self._erased
-        return plain | impossible_blocks(luma(self.ours), self.clean, self.inside & ~plain)
+    @lazy
+    def saved(self) -> Floats:
+        """As `theirs`, but compressed as the copy was, where `theirs` has only the blur of that."""
+        return saved_like(_with_luma(self.clean, luma(self.theirs)), self.ours)
+
+    @lazy
+    def covered(self) -> Mask:
+        """Where something else plainly shows. It is much quicker to find than `mask`."""
+        return self._solid(self._missed)
+
+    def mask(self, large: Floats) -> Mask:
+        """Where nothing may be taken. `large` is the (H, W, 3) levels that `clean` was shrunk from."""
+        shrinking = Shrinking.of(large, self.clean, luma(self.ours))
+        grey = shrinking.like(luma(self.ours), luma(self.theirs), _eroded(self.inside))
+        exact = replace(self, theirs=_with_luma(self.theirs, grey))
+        return exact._mask(shrinking, _strength(large, self.clean))
+
+    def _mask(self, shrinking: Shrinking, strength: Floats) -> Mask:
+        plain = self._solid(self._missed | self._unsupported(strength)) | self._hidden
+        usable, (ours, theirs, saved) = self.inside & ~plain, self._greys
+        excess = excess_loss(self.ours, shrinking, usable)
+        return plain | Erasure(ours, theirs, saved, strength, excess, usable).mask()
+
+    def _solid(self, misses: Mask) -> Mask:
+        return _dilated(_without_small_holes(misses & self.inside) | misses, _THREE)
+
+    @lazy
+    def _greys(self) -> tuple[Floats, Floats, Floats]:
+        return luma(self.ours), luma(self.theirs), luma(self.saved)
 
     def _unsupported(self, strength: Floats) -> Mask:
         """Strong detail beside an edit that the copy gives no sign of.
@@ -63,19 +80,19 @@ class Edits:
         The middle of an object that was painted over may agree with the copy by chance.
         """
         # An edit's own edges must not spoil the support of what lies beside it.
-        greys = np.where(self._covered, luma(self.theirs), luma(self.ours)), luma(self.theirs)
+        greys = np.where(self._missed, luma(self.theirs), luma(self.ours)), luma(self.theirs)
         ours, theirs = (grey - blur(grey, 1.2) for grey in greys)
         support = np.sqrt(np.maximum(blur(ours * ours - 2 * (ours - theirs) ** 2, 1.5), 0))
         unsupported = strength > _STRONG_DETAIL + _MOST_STRENGTH * support
         labels, _ = ndimage.label(unsupported)
-        touched = np.bincount(labels.ravel(), _dilated(self._covered, _THREE).ravel())
+        touched = np.bincount(labels.ravel(), _dilated(self._missed, _THREE).ravel())
         is_object = touched > _LEAST_TOUCHED * np.bincount(labels.ravel())
         return unsupported & is_object[labels]
 
     @property
     def shows_movement(self) -> bool:
         well_inside = ~_dilated(~self.inside, _SEVEN)  # a collage may have cut the photo's edge
-        return shows_movement(self.ours, self.theirs, self._covered & well_inside)
+        return shows_movement(self.ours, self.theirs, self._missed & well_inside)
 
     @lazy
     def _contrast(self) -> Floats:
@@ -83,43 +100,13 @@ class Edits:
 
     @lazy
     def _hidden(self) -> Mask:
-        ours, theirs = luma(self.ours), luma(self.theirs)
+        ours, theirs, saved = self._greys
         noise = _LEAST_NOISE + self._noise(np.abs(ours - theirs), self._contrast)
         # Compression smooths too, so detail counts as hidden only if it would have survived that.
-        return smoothed_over(ours, theirs, noise, also=luma(self.saved)) & self.inside
+        return smoothed_over(ours, theirs, noise, also=saved) & self.inside
 
     @lazy
-    def _erased(self) -> Mask:
-        """Small hidden things, such as the print on a plate, whose outline survives around them.
-
-        No single pixel proves it. But over a window the miss is well beyond what compression does to
-        that very spot, and it is the original's own detail that is missing.
-        """
-        ours, theirs, saved = map(luma, (self.ours, self.theirs, self.saved))
-        lost, detail = theirs - ours, theirs - blur(theirs, 2)
-        fading = detail**2 - (ours - blur(ours, 2)) ** 2
-        usual = self._noise(np.abs(lost), self._contrast)
-        proofs, hints = np.zeros((2, *ours.shape), np.bool_)
-        for window, least in zip(_ERASURE_WINDOWS, _ERASURE_PROOFS, strict=True):
-            miss, saved_miss, expected, floor, removed = (
-                cv2.blur(product, window)
-                for product in (
-                    lost**2,
-                    (saved - ours) ** 2,
-                    (saved - theirs) ** 2,
-                    usual**2 + self.doubt**2,
-                    lost * detail,
-                )
-            )
-            ratio = np.minimum(miss, saved_miss) / (np.maximum(expected, floor) + _ERASURE_NOISE**2)
-            is_removal = (removed > _REMOVED * miss) & (cv2.blur(fading, window) > _FADED * miss)
-            proofs |= (ratio > least**2) & is_removal
-            hints |= (ratio > _ERASURE_HINT**2) & is_removal
-        hints &= cv2.blur(np.abs(lost), (3, 3)) > _OWN_MISS * usual  # windows spill over an edit
-        return proven_hulls(hints, proofs & hints & self.inside)
-
-    @lazy
-    def _covered(self) -> Mask:
+    def _missed(self) -> Mask:
         """Misses far beyond the noise, each grown over the lesser misses that touch it."""
         their_chroma = self.theirs - luma(self.theirs)[..., None]
         colourfulness = cv2.morphologyEx(their_chroma, cv2.MORPH_GRADIENT, _SEVEN).max(axis=2)
@@ -158,6 +145,20 @@ class Edits:
             )
         middles = (_CONTRASTS[:-1] + _CONTRASTS[1:]) / 2
         return np.interp(contrast, middles, _MEDIAN_TO_SIGMA * usual).astype(np.float32)
+
+
+def _with_luma(levels: Floats, grey: Floats) -> Floats:
+    return np.clip(levels + (grey - luma(levels))[..., None], 0, 255)
+
+
+def _strength(large: Floats, clean: Floats) -> Floats:
+    """The RMS of the detail that the original would add to each of the copy's pixels."""
+    detail = luma(large) - resize(luma(clean), size_of(large), "lanczos")
+    return np.sqrt(cv2.resize(detail * detail, size_of(clean)[::-1], interpolation=cv2.INTER_AREA))
+
+
+def _eroded(mask: Mask) -> Mask:
+    return ~_dilated(~mask, _FIVE)
 
 
 def _misses(difference: Floats) -> tuple[Floats, Floats, Floats]:

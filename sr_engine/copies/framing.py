@@ -14,6 +14,9 @@ from sr_engine.imaging.resample import resize, scaled
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 
+_WHOLE = 0.0, 0.0, 1.0, 1.0
+_GRID = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T  # places in the copy
+_OFF_THE_PHOTO = 1e-3  # the weight of those that the photo does not reach
 _MOST_PADDING = 1.3  # pixels of the copy
 _ERROR = 1.0  # pixels of the photo, by which a whole frame may seem short
 _MOST_SKEW = 0.01  # the cosine of the angle between the copy's sides
@@ -29,13 +32,19 @@ class Framing:
     matrix: Floats
     """(2, 3): from x and y as shares of the copy's width and height, to the photo's pixels."""
     photo: Size
+    cell: tuple[float, float, float, float] = _WHOLE
+    """Left, top, right and bottom of the part that a collage gives the photo, in shares of the copy."""
 
     @classmethod
     def of(cls, homography: Floats, copy: Size, photo: Size) -> Self:
         """From a map between shares of the long sides, of which only the affine part is kept."""
-        corners = np.array([[0.0, 0], [1, 0], [0, 1], [1, 1]])
-        mapped = cv2.perspectiveTransform((corners * copy[::-1] / max(copy))[None], homography)[0]
-        return cls(np.linalg.lstsq(np.c_[corners, np.ones(4)], mapped * max(photo))[0].T, photo)
+        places = _GRID * copy[::-1] / max(copy)
+        mapped = cv2.perspectiveTransform(places[None], homography)[0] * max(photo)
+        # Beyond the photo no keypoint held the homography, and its perspective runs wild.
+        is_on = ((mapped >= 0) & (mapped <= photo[::-1])).all(axis=1)
+        weights = np.where(is_on, 1, _OFF_THE_PHOTO)[:, None]
+        terms = np.c_[_GRID, np.ones(len(_GRID))]
+        return cls(np.linalg.lstsq(terms * weights, mapped * weights)[0].T, photo)
 
     def homography(self, copy: Size) -> Floats:
         shares = self.matrix / max(self.photo) * (max(copy) / copy[1], max(copy) / copy[0], 1)
@@ -50,7 +59,8 @@ class Framing:
     @property
     def box(self) -> Box:
         """The least box of the photo that holds all that the copy shows of it."""
-        corners = self.corners().clip(0, self.photo[::-1])
+        shown = np.array([[x, y, 1] for x in self.cell[::2] for y in self.cell[1::2]])
+        corners = (shown @ self.matrix.T).clip(0, self.photo[::-1])
         left, top, right, bottom = (round(x) for x in (*corners.min(axis=0), *corners.max(axis=0)))
         return left, top, right, bottom
 
@@ -112,9 +122,29 @@ class Framing:
         ends = np.where(is_padded, np.where(full - whole < full / count, whole, full), ends)
         return replace(self, matrix=np.c_[np.diag(ends), (0, 0)])
 
+    def before_point_sampling(self, copy: Size, tolerance: float) -> Self | None:
+        """The whole frame, if it seems moved as far as shrinking without a filter moves it.
+
+        Old programs keep one pixel of each step: the first, or the one just past its middle. The
+        `tolerance` is in the photo's pixels.
+        """
+        start, spans = self.matrix[:, 2], np.diag(self.matrix)
+        steps = spans / copy[::-1]
+        tilt = np.abs(self.matrix[:, :2] - np.diag(spans)).max()
+        if tilt > 2 * tolerance or (np.abs(spans - self.photo[::-1]) > steps).any():
+            return None
+        # A step that is not whole is rounded down, which takes up to half a pixel more.
+        is_first = np.abs(start + steps / 2 - 0.25) < 0.25 + tolerance
+        is_middle = np.abs(start - 0.5) < min(tolerance, 0.25)
+        if (is_first.all() and (start < -tolerance).all()) or is_middle.all():
+            whole = np.minimum(np.rint(spans), self.photo[::-1])
+            return replace(self, matrix=np.c_[np.diag(whole), (0, 0)])
+        return None
+
     def for_size(self, photo: Size) -> Self:
         """The same part of a resized photo."""
-        return type(self)(self.matrix * np.divide(photo, self.photo)[::-1, None], photo)
+        matrix = self.matrix * np.divide(photo, self.photo)[::-1, None]
+        return replace(self, matrix=matrix, photo=photo)
 
     def render(self, photo: Bytes, size: Size) -> Bytes:
         """The photo as the copy frames it. Beyond its edges, their pixels are repeated."""
@@ -128,9 +158,10 @@ class Framing:
         return self.for_size(size_of(photo))._warped(photo, size)
 
     def covered(self, size: Size) -> Mask:
-        """The pixels of a copy of this size whose centres lie on the photo."""
+        """The pixels of a copy of this size whose centres lie on the photo, within its cell."""
         x, y = ((np.arange(n, dtype=np.float32) + 0.5) / n for n in size[::-1])
-        inside = np.ones(size, np.bool_)
+        left, top, right, bottom = self.cell
+        inside = ((x > left) & (x < right)) & ((y > top) & (y < bottom))[:, None]
         for (a, b, c), length in zip(self.matrix.tolist(), self.photo[::-1], strict=True):
             if min(a, 0) + min(b, 0) + c < 0 or max(a, 0) + max(b, 0) + c > length:
                 inside &= np.abs(a * x + (b * y + c - length / 2)[:, None]) < length / 2

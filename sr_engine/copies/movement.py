@@ -9,6 +9,7 @@ from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
 
 _PLAIN_MISS = 12.0  # levels
+_DAMAGE_SIGMA, _DAMAGE_MISS = 1.6, 9.0  # pixels, and levels
 _LEAST_AREA, _MOST_REGIONS = 25, 20
 _HALF_PATCH, _PATCHES, _LEAST_MOVED_PATCHES = 4, 12, 2
 _FOUND_AGAIN = 0.4  # the RMS miss of a patch at its new place, over its own contrast
@@ -17,6 +18,12 @@ _BLUR_SIGMAS, _LEFT_BY_BLUR = (1.5, 3, 6), 0.55  # pixels, and the share of the 
 _FLAT_PAINT, _SLOPE_NOISE = 0.5, 2  # of the slopes around it, and levels
 _VEILED = 0.5  # the least correlation of a region's detail in the two pictures
 _THREE, _SEVEN = (np.ones((side, side), np.uint8) for side in (3, 7))
+
+
+def differs_plainly(ours: Floats, theirs: Floats) -> bool:
+    """Whether (H, W, 3) levels differ by enough for `shows_movement`, which damage alone seldom does."""
+    red, green, blue = cv2.split(np.abs(blur(ours - theirs, _DAMAGE_SIGMA)))
+    return bool((np.maximum(np.maximum(red, green), blue) > _DAMAGE_MISS).sum() >= _LEAST_AREA)
 
 
 def shows_movement(ours: Floats, theirs: Floats, differs: Mask) -> bool:
@@ -72,11 +79,21 @@ def _is_vacated(ours: Floats, theirs: Floats, regions: list[Mask]) -> bool:
         is_painted = within + _SLOPE_NOISE < _FLAT_PAINT * beside
         if not (
             is_painted
+            or _is_backdrop(ours, region)
             or _is_blurred(ours, theirs, region)
             or _is_veiled(ours, theirs, region & ~rim)
         ):
             return True
     return False
+
+
+def _is_backdrop(ours: Floats, region: Mask) -> bool:
+    """Whether it is what shows behind rounded corners."""
+    corners = ours[[0, 0, -1, -1], [0, -1, 0, -1]]
+    is_at_edge = region[[0, -1]].any() or region[:, [0, -1]].any()
+    return bool(
+        is_at_edge and np.abs(corners - np.median(ours[region], axis=0)).max() < _PLAIN_MISS
+    )
 
 
 def _is_blurred(ours: Floats, theirs: Floats, region: Mask) -> bool:

@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Floats, Size, size_of
-from sr_engine.copies.alignment import align
+from sr_engine.copies.alignment import Alignment, align
+from sr_engine.copies.collage import bounded
+from sr_engine.copies.comparison import Comparison
 from sr_engine.copies.framing import Framing
 from sr_engine.imaging.resample import scaled
 
@@ -16,30 +18,36 @@ class Scrutiny(NamedTuple):
     side: int
     """Of a square with as many pixels as are compared."""
     most_misfit: float
+    least_error: float
+    """Compared pixels by which an alignment may always be off."""
     least_overshoot: float
     """Compared pixels by which one frame may always seem to pass the other's edge."""
     is_rough: bool
     """Whether the alignment that it starts from may be pixels off."""
 
 
-QUICK = Scrutiny(80, 0.32, 0.8, is_rough=True)
+QUICK = Scrutiny(80, 0.32, 0.08, 0.8, is_rough=True)
 """For a preview. Other views of a place have a misfit of 0.25 or more, and then mostly overshoot."""
-EXACT = Scrutiny(260, 0.6, 0, is_rough=False)
+EXACT = Scrutiny(260, 0.6, 0.05, 0.1, is_rough=False)
 """For the photo itself, after the quick look. Damage shows most in the finest detail."""
 
 
 class Recognition(NamedTuple):
     framing: Framing
-    is_disturbed: bool
-    """Whether some part is plainly not as in the other picture."""
+    comparison: Comparison
+    misfit: float
+
+    @property
+    def has_shifted_part(self) -> bool:
+        return self.comparison.has_shifted_part(self.misfit)
 
 
-_LEAST_ERROR, _STANDARD_ERRORS = 0.08, 4  # how far off an alignment may be; the first in pixels
+_STANDARD_ERRORS = 4  # by which an alignment may be off
 _SLACK = 1.3  # pixels for each unit of misfit
 _HANDSHAKE = 0.03  # of the frame
 _MOST_SHAKE = 1.0  # degrees; a copy that was turned further has corners that tell
-_BORDER_LEVELS, _BORDER_SHARE = 8, 0.7
-_SEAM = 2.0  # times as steep as the picture beside it
+# By how much a whole frame may seem shaken: pixels, standard errors, and pixels for each unit of misfit.
+_LEAST_SHAKE, _SHAKE_ERRORS, _SHAKE_SLACK = 0.04, 3, 0.2
 
 
 def recognise(
@@ -58,25 +66,53 @@ def recognise(
     if not min(rough.native_size) > 1:
         return None
     aligned = align(ours, theirs, rough.homography(size), scrutiny.side, is_rough=scrutiny.is_rough)
-    if aligned.misfit > scrutiny.most_misfit:
+    if aligned.comparison is None or aligned.misfit > scrutiny.most_misfit:
         return None
-    compared = scaled(size, min(scrutiny.side / np.sqrt(ours.size), 1))
-    framing = Framing.of(aligned.affine, size, size_of(theirs)).for_size(
-        full_size or size_of(theirs)
+    framing = Framing.of(aligned.affine, size, size_of(theirs))
+    found = _as_edited(
+        framing.for_size(full_size or framing.photo), aligned, scrutiny, ours, theirs
     )
-    error = min(_LEAST_ERROR / max(compared) + _STANDARD_ERRORS * aligned.error, 1 / max(compared))
-    tolerance = error * max(framing.native_size)
-    pixel = max(framing.native_size) / max(compared)
+    return Recognition(found, aligned.comparison, aligned.misfit) if found else None
+
+
+def _as_edited(
+    framing: Framing, aligned: Alignment, scrutiny: Scrutiny, ours: Floats, theirs: Floats
+) -> Framing | None:
+    """The nearest framing that an editor would give, or None if it takes a move of the camera."""
+    size = size_of(ours)
+    compared = max(scaled(size, min(scrutiny.side / np.sqrt(ours.size), 1)))
+    # From here on, lengths are in the photo's pixels.
+    pixel = max(framing.native_size) / compared
+    error, misfit = aligned.error * compared * pixel, aligned.misfit * pixel
+    tolerance = min(scrutiny.least_error * pixel + _STANDARD_ERRORS * error, pixel)
+    if not scrutiny.is_rough:
+        if whole := framing.before_point_sampling(size, tolerance):
+            return whole
+        if _is_shaken(
+            framing, _LEAST_SHAKE * pixel + _SHAKE_ERRORS * error + _SHAKE_SLACK * misfit
+        ):
+            return None
     # Heavy damage errs in whole blocks, which the standard error does not allow for.
-    framing = framing.snapped(tolerance, max(tolerance, _SLACK * aligned.misfit * pixel))
+    framing = framing.snapped(tolerance, max(tolerance, _SLACK * misfit))
     if not framing.is_possible(size) or _is_next_frame(framing):
         return None
     overshoot = max(tolerance, scrutiny.least_overshoot * pixel)
-    if _one_holds_the_other(framing.without_padding(size), overshoot) or _ends_at_a_seam(
-        framing, ours
-    ):
-        return Recognition(framing, aligned.is_disturbed)
-    return None
+    if _one_holds_the_other(framing.without_padding(size), overshoot):
+        return framing
+    return bounded(framing, ours, theirs)
+
+
+def _is_shaken(framing: Framing, error: float) -> bool:
+    """Whether it is the photo's whole frame, moved or tilted a little. `error` is in the photo's pixels.
+
+    Cropping and padding move one edge without the other, and so change the size.
+    """
+    size, corners = np.array(framing.photo[::-1]), framing.corners()
+    moves = corners - np.rint(corners / size).clip(0, 1) * size
+    is_whole = np.abs(np.subtract(sorted(framing.native_size), sorted(size))).max() < error
+    return bool(is_whole and error < np.abs(moves).max() < _HANDSHAKE * size.max()) and (
+        np.abs(moves.mean(axis=0)).max() > error or np.linalg.norm(moves, axis=1).min() > error
+    )
 
 
 def _is_next_frame(framing: Framing) -> bool:
@@ -95,16 +131,3 @@ def _one_holds_the_other(framing: Framing, tolerance: float) -> bool:
         all(cv2.pointPolygonTest(outer, corner.tolist(), True) > -tolerance for corner in inner)
         for outer, inner in ((theirs, ours), (ours, theirs))
     )
-
-
-def _ends_at_a_seam(framing: Framing, ours: Floats) -> bool:
-    """A copy cannot show more of the scene than its original, but may have a border or neighbours."""
-    covered = framing.covered(size_of(ours)).astype(np.uint8)
-    depth = cv2.distanceTransform(covered, cv2.DIST_C, 3)
-    outside, edge, beside = ours[covered == 0], depth == 1, (depth > 2) & (depth < 6)
-    if not len(outside) or not beside.any():
-        return False
-    slopes = cv2.morphologyEx(ours, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    is_plain = np.mean(np.abs(outside - np.median(outside)) < _BORDER_LEVELS) > _BORDER_SHARE
-    steepening = np.median(slopes[edge]) / (np.median(slopes[beside]) + _BORDER_LEVELS)
-    return bool(steepening > (1 if is_plain else _SEAM))
