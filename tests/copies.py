@@ -28,6 +28,12 @@ def vignetted(image):
     return PIL.Image.fromarray(np.uint8(np.rint(image * (1 - 0.25 * (x * x + y * y))[..., None])))
 
 
+def shaded(image):
+    """Under a blue gradient, as banners are."""
+    veil = 0.5 * np.linspace(0, 1, image.height)[:, None, None] ** 2
+    return PIL.Image.fromarray(np.uint8(np.rint(image * (1 - veil) + veil * (20, 20, 160))))
+
+
 def as_jpeg(image, quality):
     return PIL.Image.open(io.BytesIO(encoded(image, "JPEG", quality=quality))).convert("RGB")
 

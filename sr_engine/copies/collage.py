@@ -12,6 +12,7 @@ from sr_engine.matching.registration import seen_through
 
 _BORDER_LEVELS, _BORDER_SHARE = 8, 0.7
 _SEAM = 2.0  # times as steep as the picture beside it
+_ALONG, _STANDING_OUT, _FAINT_STEP, _MOST_OF_EDGE = (9, 9), 1.4, 4, 0.6
 _COMPARED_SIDE, _SIGMA = 256, 0.8  # pixels
 _AGREEING, _EDGE_MISS = 6, 0.2  # levels, plus this share of the contrast
 _LEAST_CUT = 2  # pixels that a cell must take off the photo
@@ -38,7 +39,10 @@ def _ends_at_a_seam(framing: Framing, ours: Floats) -> bool:
     slopes = cv2.morphologyEx(ours, cv2.MORPH_GRADIENT, _THREE)
     is_plain = np.mean(np.abs(outside - np.median(outside)) < _BORDER_LEVELS) > _BORDER_SHARE
     steepening = np.median(slopes[edge]) / (np.median(slopes[beside]) + _BORDER_LEVELS)
-    return bool(steepening > (1 if is_plain else _SEAM))
+    # Between two busy photos the step is no higher than their own, but it runs all along the edge.
+    nearby, count = (cv2.blur(np.float32(plane * beside), _ALONG) for plane in (slopes, 1))
+    stands_out = slopes[edge] > _STANDING_OUT * nearby[edge] / (count[edge] + 1e-3) + _FAINT_STEP
+    return bool(steepening > (1 if is_plain else _SEAM) or stands_out.mean() > _MOST_OF_EDGE)
 
 
 def _in_its_cell(framing: Framing, ours: Floats, theirs: Floats) -> Framing | None:

@@ -63,9 +63,8 @@ class Edits:
 
     def _mask(self, shrinking: Shrinking, strength: Floats) -> Mask:
         plain = self._solid(self._missed | self._unsupported(strength)) | self._hidden
-        usable, (ours, theirs, saved) = self.inside & ~plain, self._greys
-        excess = excess_loss(self.ours, shrinking, usable)
-        return plain | Erasure(ours, theirs, saved, strength, excess, usable).mask()
+        excess = excess_loss(self.ours, shrinking, self.inside & ~plain)
+        return plain | Erasure(*self._greys, strength, excess, self.inside, plain).mask()
 
     def _solid(self, misses: Mask) -> Mask:
         return _dilated(_without_small_holes(misses & self.inside) | misses, _THREE)

@@ -20,6 +20,8 @@ Window = tuple[int, int]
 
 _WINDOWS = (3, 3), (5, 5), (9, 3)  # the last suits a line of print
 _HINT = 0.7  # of a proof, from which a window that touches one is hidden too
+_FRINGE, _FRINGE_HINT = 2, 0.5  # pixels beside a plainer edit, and the share that they need
+_SPOT = 120  # pixels
 _MARGIN = np.ones((3, 3), np.uint8)
 _LEAST_STRENGTH = 4.0  # levels of the original's detail, under which it would show nothing
 _STRONG = 30.0  # levels of it, under which a proof has to be clearer...
@@ -51,23 +53,35 @@ class Erasure:
     strength: Floats
     """The RMS of the detail that the original would add to each pixel."""
     excess: Excess | None
-    usable: Mask
-    """Where no plainer edit was found."""
+    inside: Mask
+    edited: Mask
+    """Where the original reaches, and where plainer edits were found."""
 
     def mask(self) -> Mask:
-        proofs, hints = np.zeros((2, *self.usable.shape), np.bool_)
-        if not self.usable.any():
+        """Besides the plainer edits."""
+        usable, reached = self._usable, np.zeros_like(self.ours)
+        proofs = np.zeros_like(usable)
+        if not usable.any():
             return proofs
         for window in _WINDOWS:
             evidence = self._evidence(window)
             proofs |= evidence > 1
-            hints |= cv2.dilate(evidence, np.ones(window[::-1], np.uint8)) > _HINT
-        found = ndimage.binary_propagation(proofs, _MARGIN, mask=hints)
-        return cv2.dilate(found.astype(np.uint8), _MARGIN) > 0
+            reached = np.maximum(reached, cv2.dilate(evidence, np.ones(window[::-1], np.uint8)))
+        found = ndimage.binary_propagation(proofs, _MARGIN, mask=reached > _HINT)
+        # A plainer edit is often only the middle of what was hidden.
+        found |= usable & ndimage.binary_dilation(
+            self.edited & self.inside, _MARGIN, _FRINGE, mask=reached > _FRINGE_HINT
+        )
+        found = ndimage.binary_dilation(found, _MARGIN)
+        return found if self.excess else found | _around_spots(found | self.edited)
+
+    @lazy
+    def _usable(self) -> Mask:
+        return self.inside & ~self.edited
 
     @lazy
     def _lost(self) -> Floats:
-        return (self.theirs - self.ours) * self.usable
+        return (self.theirs - self.ours) * self._usable
 
     def _evidence(self, window: Window) -> Floats:
         """Over 1 at the centres of the windows that prove something hidden."""
@@ -86,7 +100,7 @@ class Erasure:
         return np.where(strength > _LEAST_STRENGTH, np.maximum(flattened, missed), 0)
 
     def _beyond_steps(self, excess: Excess, window: Window, pattern: Floats) -> Floats:
-        _, beyond = _along(excess.expected, excess.lost * self.usable, window)
+        _, beyond = _along(excess.expected, excess.lost * self._usable, window)
         usual = np.polyval(_USUAL_EXCESSES, excess.usual) * (pattern + _FAINT)
         return beyond / (_EXCESS_LEVELS + _EXCESS_SHARE * pattern + usual)
 
@@ -100,7 +114,7 @@ class Erasure:
 
     def _usual_loss(self, pattern: Floats, loss: Floats) -> tuple[Floats, Floats]:
         """The median and the spread of the loss among patterns as strong as each window's."""
-        some = every_nth(np.flatnonzero(self.usable), _MOST_SAMPLES)
+        some = every_nth(np.flatnonzero(self._usable), _MOST_SAMPLES)
         patterns, losses = pattern.ravel()[some], loss.ravel()[some]
         bins = np.digitize(patterns, _PATTERN_BINS)
         counts = np.bincount(bins)
@@ -110,6 +124,12 @@ class Erasure:
             [np.quantile(losses[g], (_ONE_SIGMA_BELOW, 0.5)) for g in groups]
         )
         return np.interp(pattern, middles, median), np.interp(pattern, middles, median - low)
+
+
+def _around_spots(edits: Mask) -> Mask:
+    """A wider margin round the small edits, whose rim is much of them and is the hardest to judge."""
+    labels, _ = ndimage.label(edits)
+    return ndimage.binary_dilation(edits & (np.bincount(labels.ravel()) < _SPOT)[labels], _MARGIN)
 
 
 def _along(grey: Floats, miss: Floats, window: Window) -> tuple[Floats, Floats]:

@@ -44,6 +44,7 @@ class Recognition(NamedTuple):
 
 _STANDARD_ERRORS = 4  # by which an alignment may be off
 _SLACK = 1.3  # pixels for each unit of misfit
+_CLEAR_FIT, _NEARLY_ALL = 0.12, 0.8  # a misfit, and a share of the copy
 _HANDSHAKE = 0.03  # of the frame
 _MOST_SHAKE = 1.0  # degrees; a copy that was turned further has corners that tell
 # By how much a whole frame may seem shaken: pixels, standard errors, and pixels for each unit of misfit.
@@ -97,7 +98,11 @@ def _as_edited(
     if not framing.is_possible(size) or _is_next_frame(framing):
         return None
     overshoot = max(tolerance, scrutiny.least_overshoot * pixel)
-    if _one_holds_the_other(framing.without_padding(size), overshoot):
+    # A closer view from the same spot also lies within the picture, but fits it less well.
+    is_doubtful = scrutiny.is_rough and aligned.misfit > _CLEAR_FIT
+    if _one_holds_the_other(framing.without_padding(size), overshoot) and not (
+        is_doubtful and framing.covered(size).mean() < _NEARLY_ALL
+    ):
         return framing
     return bounded(framing, ours, theirs)
 

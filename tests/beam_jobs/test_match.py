@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import threading
 from pathlib import Path
@@ -8,13 +9,13 @@ import PIL.Image
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ImageOps
+from PIL import ImageDraw, ImageOps
 
 from beam_jobs import api
 from beam_jobs.queues.messages import parse_query
 from sr_engine.imaging.decode import decode
 from tests.copies import DAMAGE, EDITS, LANCZOS, decibels, lettered, opened, web_copy
-from tests.photos import json_lines, save
+from tests.photos import encoded, json_lines, save
 
 COFFEE = opened("coffee.png")
 
@@ -106,6 +107,13 @@ def with_ball(left):
     return image
 
 
+def swayed(image):
+    """With one part half a pixel of the copy further right."""
+    image = image.copy()
+    image.paste(image.crop((300, 200, 420, 330)), (302, 200))
+    return image
+
+
 @pytest.mark.parametrize(
     ("frame", "neighbour"),
     [
@@ -115,8 +123,13 @@ def with_ball(left):
             COFFEE.crop((20, 20, 580, 380)),
         ),
         (with_ball(20), with_ball(480)),
+        (COFFEE, swayed(COFFEE)),
+        (
+            COFFEE.crop((10, 10, 570, 370)),
+            COFFEE.resize((560, 360), LANCZOS, (10.6, 10, 570.6, 370)),
+        ),
     ],
-    ids=["shifted", "tilted", "moved"],
+    ids=["shifted", "tilted", "moved", "swayed", "nudged"],
 )
 def test_the_next_frame_of_a_burst_is_a_view(frame, neighbour, tmp_path):
     assert matched(frame, {"next.png": neighbour}, tmp_path).kind == "view"
@@ -125,6 +138,38 @@ def test_the_next_frame_of_a_burst_is_a_view(frame, neighbour, tmp_path):
         ("original", "own.png"),
         ("view", "next.png"),
     ]
+
+
+def test_the_original_is_told_from_still_frames_by_its_noise(tmp_path):
+    noises = np.random.default_rng(0).normal(0.5, 3, (7, 400, 600, 1))
+    frames = {
+        f"{n}.jpg": PIL.Image.fromarray(np.uint8(np.clip(COFFEE + noise, 0, 255)))
+        for n, noise in enumerate(noises)
+    }
+    matched(COFFEE, frames, tmp_path)
+    with api.Library(tmp_path / "index") as library:
+        for name, frame in frames.items():
+            match = api.match_image(decode(web_copy(frame)), library)
+            assert (match.kind, match.path) == ("original", name)
+            assert [other.kind for other in match.further] == ["view"] * 6
+
+
+def test_a_photo_outranks_the_poor_resaving_that_the_copy_was_made_from(tmp_path):
+    poor = encoded(COFFEE, "JPEG", quality=40)
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos" / "poor.jpg").write_bytes(poor)
+    match = matched(PIL.Image.open(io.BytesIO(poor)), {"good.jpg": COFFEE}, tmp_path)
+    assert [(m.kind, m.path) for m in (match, *match.further)] == [
+        ("original", "good.jpg"),
+        ("original", "poor.jpg"),
+    ]
+
+
+def test_rounded_corners_are_no_movement(tmp_path):
+    truth, mask = opened("motorcycle_left.png"), PIL.Image.new("L", (741, 500))
+    ImageDraw.Draw(mask).rounded_rectangle((0, 0, 740, 499), 90, 255)
+    rounded = PIL.Image.composite(truth, PIL.Image.new("RGB", truth.size, "white"), mask)
+    assert matched(rounded, {"own.png": truth}, tmp_path).kind == "original"
 
 
 def test_small_duplicates_do_not_crowd_out_the_one_sharp_view(tmp_path):

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -7,7 +9,17 @@ from beam_jobs import api
 from sr_engine import metrics
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
-from tests.copies import DAMAGE, EDITS, LANCZOS, decibels, lettered, opened, restored, web_copy
+from tests.copies import (
+    DAMAGE,
+    EDITS,
+    LANCZOS,
+    decibels,
+    lettered,
+    opened,
+    restored,
+    shaded,
+    web_copy,
+)
 from tests.photos import encoded
 
 COFFEE = opened("coffee.png")
@@ -19,6 +31,11 @@ def test_edits_stay_and_damage_goes(kind, tmp_path):
     enlarged = restored(web_copy(truth, damage=DAMAGE.get(kind, EDITS["plain"])), COFFEE, tmp_path)
     assert enlarged.notes.match.kind == "original"
     assert decibels(enlarged.image.rgb(), truth) > 40
+
+
+def test_a_gradient_stays(tmp_path):
+    truth = shaded(COFFEE)
+    assert decibels(restored(web_copy(truth), COFFEE, tmp_path).image.rgb(), truth) > 33
 
 
 def test_a_straightened_copy(tmp_path):
@@ -230,3 +247,67 @@ def test_a_border_of_one_pixel_stays(colour, tmp_path):
     rim = np.pad(np.zeros((404, 604), bool), 2, constant_values=True)
     assert decibels(result, np.array(truth), rim) > 40
     assert decibels(result, np.array(truth), np.s_[16:-16, 16:-16]) > 40
+
+
+FILES = {
+    "poor JPEG": {"format": "JPEG", "quality": 40},
+    "JPEG with its own table": {"format": "JPEG", "qtables": [[18 + n // 2 for n in range(64)]]},
+    "WebP": {"format": "WEBP", "quality": 75},
+    "PNG": {"format": "PNG"},
+}
+
+
+@pytest.mark.parametrize("file", FILES)
+@pytest.mark.parametrize("shrinking", ["BOX", "BILINEAR", "LANCZOS"])
+def test_a_plate_of_two_pixels_comes_back_only_if_it_was_not_blurred(shrinking, file, tmp_path):
+    original, plate = COFFEE.copy(), PIL.Image.new("RGB", (40, 17), "white")
+    ImageDraw.Draw(plate).text((20, 8), "KX 4821", "black", ImageFont.load_default(7), "mm")
+    lettering = plate.crop((4, 4, 36, 13))
+    for left in (61, 442):
+        original.paste(plate, (left, 301))
+    truth = original.copy()
+    truth.paste(HIDINGS["a little blurred"](lettering), (446, 305))
+    truth.resize((150, 100), PIL.Image.Resampling[shrinking]).save(
+        data := io.BytesIO(), **FILES[file]
+    )
+    result = restored(data.getvalue(), original, tmp_path).image.rgb()
+    alone = api.enlarge(decode(data.getvalue())).image.rgb()
+    plain, hidden = (
+        showing(result[there], alone[there], luma(np.float32(lettering)), 4)
+        for there in (np.s_[305:314, 65:97], np.s_[305:314, 446:478])
+    )
+    assert plain > 0.7 and abs(hidden) < 0.03
+
+
+def test_a_blur_over_most_of_a_shaded_picture_is_not_undone(tmp_path):
+    truth = shaded(COFFEE)
+    truth.paste(truth.filter(ImageFilter.GaussianBlur(8)).crop((0, 0, 360, 400)))
+    data, there = web_copy(truth), np.s_[:, :350]
+    result, alone = restored(data, COFFEE, tmp_path), api.enlarge(decode(data))
+    ours, theirs = (one.image.rgb()[there] for one in (result, alone))
+    assert abs(showing(ours, theirs, luma(np.float32(COFFEE)[there]), 4)) < 0.03
+
+
+@pytest.mark.parametrize("first", [0, 2])
+def test_a_copy_that_was_shrunk_without_a_filter(first, tmp_path):
+    data = web_copy(PIL.Image.fromarray(np.array(COFFEE)[first::4, first::4]), 1)
+    enlarged = restored(data, COFFEE, tmp_path)
+    assert enlarged.notes.match.kind == "original" and decibels(enlarged.image.rgb(), COFFEE) > 40
+
+
+def test_a_crop_at_half_a_pixel_is_not_moved_onto_a_whole_one(tmp_path):
+    truth = COFFEE.resize((400, 400), LANCZOS, (100.5, 0, 500.5, 400))
+    assert decibels(restored(web_copy(truth), COFFEE, tmp_path).image.rgb(), truth) > 42
+
+
+@pytest.mark.parametrize("cells", [(2, 1), (1, 2)])
+def test_a_photo_that_was_cropped_to_fit_a_collage_is_an_original(cells, tmp_path):
+    cell = (360, 400) if cells[0] > 1 else (600, 280)
+    truth = ImageOps.fit(opened("astronaut.png"), np.multiply(cell, cells).tolist())
+    truth.paste(ImageOps.fit(COFFEE, cell))
+    enlarged = restored(web_copy(truth), COFFEE, tmp_path)
+    match, there = enlarged.notes.match, np.s_[: cell[1] - 16, : cell[0] - 16]
+    box = match.box.right - match.box.left, match.box.bottom - match.box.top
+    assert match.kind == "original" and box == pytest.approx(cell, abs=6)
+    assert decibels(enlarged.image.rgb(), truth, there) > 40
+    assert decibels(enlarged.image.rgb(), truth) > 28
