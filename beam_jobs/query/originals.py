@@ -11,12 +11,14 @@ import numpy as np
 from beam_jobs.query.candidates import Candidate, Unused
 from sr_engine.arrays import Bytes, Floats, size_of
 from sr_engine.compute import lazy
+from sr_engine.copies.comparison import Comparison
 from sr_engine.copies.copy import Copy
 from sr_engine.copies.movement import differs_plainly
 from sr_engine.copies.recognition import EXACT, Recognition, recognise
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
 from sr_engine.imaging.resample import scaled
+from sr_engine.matching.verification import Overlap
 from sr_engine.methods.restore.selection import is_sharper
 
 _MOST_COMPARED = 4  # copies of one photo; each costs a full fit
@@ -103,12 +105,8 @@ def _without_other_frames(image: Image, small: Floats, rivals: list[Candidate]) 
     frames = [rival for rival in rivals if _may_be_frames(rival, rivals[0])]
     if len(frames) < 2:
         return rivals
-    compared = {
-        frame: found.comparison
-        for frame in frames
-        if (rgb := _load(image, small, frame, 1)) is not None
-        and (found := _recognise(small, frame, rgb))
-    }
+    start = frames[0].overlap
+    compared = {one: found for one in frames if (found := _compared(image, small, one, start))}
     if compared:
         best = reduce(lambda a, b: b if compared[b].lead_over(compared[a]) > 0 else a, compared)
         for frame, comparison in compared.items():
@@ -116,6 +114,17 @@ def _without_other_frames(image: Image, small: Floats, rivals: list[Candidate]) 
         # Where the lead is too slight to be sure of, the likeliest still goes first.
         rivals = sorted(rivals, key=lambda rival: rival is not best)
     return [rival for rival in rivals if rival.same_photo]
+
+
+def _compared(image: Image, small: Floats, frame: Candidate, start: Overlap) -> Comparison | None:
+    """Frames that are aligned from one start share its error, which might outweigh their noise."""
+    if (rgb := _load(image, small, frame, 1)) is None:
+        return None
+    for overlap in (start, frame.overlap):
+        if found := _recognise(small, frame, rgb, overlap.homography):
+            frame.overlap = overlap
+            return found.comparison
+    return None
 
 
 def _may_be_frames(one: Candidate, other: Candidate) -> bool:
@@ -133,20 +142,23 @@ def _load(image: Image, small: Floats, candidate: Candidate, scale: float) -> By
     return candidate.load(image, _SPARE_RESOLUTION * scale * len(small) / image.size[0])
 
 
-def _recognise(small: Floats, candidate: Candidate, rgb: Bytes) -> Recognition | None:
+def _recognise(
+    small: Floats, candidate: Candidate, rgb: Bytes, start: Floats
+) -> Recognition | None:
     """On the photo itself, which puts the candidate right."""
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    found = recognise(luma(small), grey, candidate.overlap.homography, EXACT, candidate.size)
+    found = recognise(luma(small), grey, start, EXACT, candidate.size)
+    candidate.same_photo = found is not None
     if found:
         candidate.framing = found.framing
-    else:
-        candidate.same_photo = False
     return found
 
 
 def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Original | None:
     rgb = _load(image, small, candidate, scale)
-    if rgb is None or not (found := _recognise(small, candidate, rgb)):
+    if rgb is None or not (
+        found := _recognise(small, candidate, rgb, candidate.overlap.homography)
+    ):
         return None
     original = Original(candidate, small, rgb)
     is_disturbed = found.comparison.is_disturbed and differs_plainly(
@@ -158,7 +170,9 @@ def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Ori
     # A frame from a tripod is no original, but lends its detail in the same way. What transparency
     # hides is filled in, which would pass for movement.
     candidate.same_photo = image.alpha is not None or not (
-        (found.has_shifted_part and not original.copy.look.toning)  # clipping moves edges too
+        (
+            found.comparison.has_shifted_part and not original.copy.look.toning
+        )  # clipping moves edges too
         or (is_disturbed and original.copy.edits.shows_movement)
     )
     is_cleaner = image.lossy and abs(candidate.zoom - 1) < _SAME_SIZE and original.copy.is_resaved

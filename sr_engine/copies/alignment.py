@@ -21,6 +21,7 @@ _MOST_STEPS = 8
 _SETTLED = 0.01  # of a pixel, as the furthest that a step moves a corner
 _WITHIN_ERROR = 0.7  # standard errors, under which a step is also lost in the noise
 _HOPELESS = 0.75  # misfit at which more steps will not help
+_SLOPE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
 _CORNERS = np.array([[0, 1, 0, 1], [0, 0, 1, 1], [1, 1, 1, 1]])
 _DAMPING = 0.85  # differences understate the slope of fine detail, so full steps overshoot
 _USUAL_SKEW = 3e-4  # copies have none, which settles a picture with little but a horizon
@@ -98,7 +99,8 @@ def _refine(ours: Floats, theirs: Floats, affine: Floats, settled: float) -> Ali
         allowed = nudge.clip(-_LARGEST_STEP, _LARGEST_STEP)
         moved = moved @ (np.eye(3) + np.vstack([allowed, (0, 0, 0)]))
         error = _corner_error(covariance)
-        is_settled = np.abs(nudge @ _CORNERS).max() < max(settled / side, _WITHIN_ERROR * error)
+        negligible = max(settled, min(_WITHIN_ERROR * error * side, _ROUGH_SETTLED))
+        is_settled = side * np.abs(nudge @ _CORNERS).max() < negligible
         if is_settled or (step > 1 and misfit > _HOPELESS):
             break
     return Alignment(affine @ moved, misfit, error, compared)
@@ -117,7 +119,8 @@ def _gauss_newton_step(
     compared: Comparison, weights: Floats, affine: Floats
 ) -> tuple[Floats, Floats]:
     """The (2, 3) change of the map that best explains the miss, and its (6, 6) covariance."""
-    side, (dx, dy) = max(weights.shape), compared.slopes
+    side = max(weights.shape)
+    dx, dy = (cv2.filter2D(compared.model, -1, taps) for taps in (_SLOPE, _SLOPE.T))
     y, x = (np.arange(n, dtype=np.float32) + 0.5 for n in weights.shape)
     y = y[:, None]
     terms = np.stack([dx * x, dx * y, dx * side, dy * x, dy * y, dy * side]).reshape(6, -1)

@@ -1,6 +1,9 @@
 """What a photo leaves unexplained of a picture that is aligned with it, in one octave of detail."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import cv2
@@ -12,17 +15,14 @@ from sr_engine.compute import lazy
 MISSED_SHARE = 0.4
 """Of a window's energy, that noise may account for."""
 _WINDOW = (5, 5)
-_SLOPE = np.array([[1, -8, 0, 8, -1]], np.float32) / 12
 _PLAIN_MISS, _LEAST_DISTURBED = 2.5, 12  # levels, and pixels
-_SHIFTED_WINDOW, _SHIFTED_STRIDE = (11, 11), 2
-_LEAST_SHIFT = 0.3  # pixels, beyond the misfit; a change of tone seems to move an edge by less
-_EXPLAINED, _LEAST_EXPLAINED = (
-    0.65,
-    0.5,
-)  # the share of a miss that a shift explains, and its levels
-# An edit can pass for the shift of one edge, so many windows must agree, with slopes both ways.
-_LEAST_SHIFTED, _LEAST_CORNERNESS = 15, 0.5
-_RIDGE = 0.05  # of a window's slopes, since a straight edge shows no shift along it
+_HALF_PATCH, _REACH, _FINENESS = 4, 4, 3  # pixels, pixels of search, and steps to each
+_MOST_PATCHES, _LEAST_SHIFTED, _NEARBY = 8, 3, 20  # the last in pixels
+# The least mean square miss of a patch that is worth a search, and that as a share of its energy.
+_LEAST_MISS, _LEAST_MISSED = 0.5, 0.05
+_BETTER, _FITTING = 0.4, 0.35  # the most that a shift may leave of the miss, and of the patch
+_LEAST_SHIFT = 0.3  # pixels
+_SAME_WAY = 0.8  # a cosine
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,6 @@ class Comparison:
         """The same of the model."""
         return cv2.blur(self.model * self.model, _WINDOW)
 
-    @lazy
-    def slopes(self) -> tuple[Floats, Floats]:
-        """Of the model, across and down."""
-        return cv2.filter2D(self.model, -1, _SLOPE), cv2.filter2D(self.model, -1, _SLOPE.T)
-
     @property
     def is_disturbed(self) -> bool:
         """Whether some of the photo's clear detail is not in its place."""
@@ -55,22 +50,48 @@ class Comparison:
         is_missed = self.misses > _PLAIN_MISS**2 + MISSED_SHARE * self.energies
         return bool((is_clear & is_missed).sum() > _LEAST_DISTURBED)
 
-    def has_shifted_part(self, misfit: float) -> bool:
-        """Whether some part lies a little off the rest, as a subject does that swayed between frames."""
-        miss, dx, dy = (plane * self.within for plane in (self.miss, *self.slopes))
-        xx, xy, yy, xm, ym, mm = (
-            cv2.blur(a * b, _SHIFTED_WINDOW)[::_SHIFTED_STRIDE, ::_SHIFTED_STRIDE]
-            for a, b in ((dx, dx), (dx, dy), (dy, dy), (dx, miss), (dy, miss), (miss, miss))
+    @property
+    def has_shifted_part(self) -> bool:
+        """Whether some part lies a little off the rest, as a subject does that swayed between frames.
+
+        An edit can pass for the shift of one patch, so several neighbours must have gone the same way.
+        """
+        found = list[tuple[Floats, Floats]]()
+        for tried, (y, x) in enumerate(islice(self._worst_patches(), _MOST_PATCHES)):
+            if tried >= _MOST_PATCHES // 2 and not found:
+                break
+            if (way := self._way_shifted(y, x)) is not None:
+                found.append((np.array([y, x]), way))
+        return any(
+            sum(math.dist(place, other) < _NEARBY and way @ its > _SAME_WAY for other, its in found)
+            >= _LEAST_SHIFTED
+            for place, way in found
         )
-        is_corner = 4 * (xx * yy - xy * xy) > _LEAST_CORNERNESS * (xx + yy) ** 2
-        # Lucas and Kanade's least squares, for every window at once.
-        ridge = _RIDGE * (xx + yy) + 1e-3
-        xx, yy = xx + ridge, yy + ridge
-        across, down = np.divide((yy * xm - xy * ym, xx * ym - xy * xm), xx * yy - xy * xy)
-        explained = across * xm + down * ym
-        is_shifted = (explained > _EXPLAINED * mm) & (explained > _LEAST_EXPLAINED**2)
-        is_far = across**2 + down**2 > (_LEAST_SHIFT + misfit) ** 2
-        return bool((is_corner & is_shifted & is_far).sum() >= _LEAST_SHIFTED)
+
+    def _worst_patches(self) -> Iterator[tuple[int, int]]:
+        half, margin, side = _HALF_PATCH, _HALF_PATCH + _REACH, 2 * _HALF_PATCH + 1
+        misses, energies = (cv2.blur(a * a, (side, side)) for a in (self.miss, self.model))
+        is_whole = cv2.erode(self.within.astype(np.uint8), np.ones((side, side), np.uint8)) > 0
+        misses *= is_whole & (misses > _LEAST_MISSED * energies)
+        misses[:margin] = misses[-margin:] = misses[:, :margin] = misses[:, -margin:] = 0
+        while misses.max() > _LEAST_MISS:
+            y, x = divmod(int(misses.argmax()), misses.shape[1])
+            misses[y - half + 1 : y + half, x - half + 1 : x + half] = 0
+            yield y, x
+
+    def _way_shifted(self, y: int, x: int) -> Floats | None:
+        """The unit vector of the shift that explains a patch's miss, if one does."""
+
+        def around(plane: Floats, half: int) -> Floats:
+            part = plane[y - half : y + half + 1, x - half : x + half + 1]
+            return cv2.resize(part, None, fx=_FINENESS, fy=_FINENESS, interpolation=cv2.INTER_CUBIC)
+
+        patch = around(self.model, _HALF_PATCH) + around(self.miss, _HALF_PATCH)
+        misses = cv2.matchTemplate(around(self.model, _HALF_PATCH + _REACH), patch, cv2.TM_SQDIFF)
+        least, _, place, _ = cv2.minMaxLoc(misses)
+        shift, middle = np.divide(place, _FINENESS) - _REACH, _REACH * _FINENESS
+        fits = least < min(_BETTER * misses[middle, middle], _FITTING * np.sum(patch * patch))
+        return shift / np.hypot(*shift) if fits and np.hypot(*shift) > _LEAST_SHIFT else None
 
     def lead_over(self, other: Self) -> float:
         """By how many standard errors this photo misses the same picture in fewer places than another."""

@@ -21,7 +21,7 @@ Window = tuple[int, int]
 _WINDOWS = (3, 3), (5, 5), (9, 3)  # the last suits a line of print
 _HINT = 0.7  # of a proof, from which a window that touches one is hidden too
 _FRINGE, _FRINGE_HINT = 2, 0.5  # pixels beside a plainer edit, and the share that they need
-_SPOT = 120  # pixels
+_SPOT = 200  # pixels, under which an edit is small
 _MARGIN = np.ones((3, 3), np.uint8)
 _LEAST_STRENGTH = 4.0  # levels of the original's detail, under which it would show nothing
 _STRONG = 30.0  # levels of it, under which a proof has to be clearer...
@@ -68,12 +68,14 @@ class Erasure:
             proofs |= evidence > 1
             reached = np.maximum(reached, cv2.dilate(evidence, np.ones(window[::-1], np.uint8)))
         found = ndimage.binary_propagation(proofs, _MARGIN, mask=reached > _HINT)
-        # A plainer edit is often only the middle of what was hidden.
+        # A small one of the plainer edits is often only the middle of what was hidden.
         found |= usable & ndimage.binary_dilation(
-            self.edited & self.inside, _MARGIN, _FRINGE, mask=reached > _FRINGE_HINT
+            _spots(self.edited & self.inside), _MARGIN, _FRINGE, mask=reached > _FRINGE_HINT
         )
         found = ndimage.binary_dilation(found, _MARGIN)
-        return found if self.excess else found | _around_spots(found | self.edited)
+        if not self.excess:  # with no steps to go by, a spot's faint rim cannot be judged
+            found |= ndimage.binary_dilation(_spots(found | self.edited), _MARGIN)
+        return found
 
     @lazy
     def _usable(self) -> Mask:
@@ -126,10 +128,9 @@ class Erasure:
         return np.interp(pattern, middles, median), np.interp(pattern, middles, median - low)
 
 
-def _around_spots(edits: Mask) -> Mask:
-    """A wider margin round the small edits, whose rim is much of them and is the hardest to judge."""
+def _spots(edits: Mask) -> Mask:
     labels, _ = ndimage.label(edits)
-    return ndimage.binary_dilation(edits & (np.bincount(labels.ravel()) < _SPOT)[labels], _MARGIN)
+    return edits & (np.bincount(labels.ravel()) < _SPOT)[labels]
 
 
 def _along(grey: Floats, miss: Floats, window: Window) -> tuple[Floats, Floats]:

@@ -35,11 +35,6 @@ EXACT = Scrutiny(260, 0.6, 0.05, 0.1, is_rough=False)
 class Recognition(NamedTuple):
     framing: Framing
     comparison: Comparison
-    misfit: float
-
-    @property
-    def has_shifted_part(self) -> bool:
-        return self.comparison.has_shifted_part(self.misfit)
 
 
 _STANDARD_ERRORS = 4  # by which an alignment may be off
@@ -73,7 +68,7 @@ def recognise(
     found = _as_edited(
         framing.for_size(full_size or framing.photo), aligned, scrutiny, ours, theirs
     )
-    return Recognition(found, aligned.comparison, aligned.misfit) if found else None
+    return Recognition(found, aligned.comparison) if found else None
 
 
 def _as_edited(
