@@ -12,7 +12,9 @@ from sr_engine.matching.verification import Probe
 from sr_engine.methods import prior as prior_module
 from sr_engine.methods.prior import prior
 from sr_engine.methods.restore import restore as restore_module
+from sr_engine.methods.restore.changes import Comparison, changed
 from sr_engine.methods.restore.correspond import correspond
+from sr_engine.methods.restore.proposal import Evidence
 from sr_engine.methods.restore.restore import restore
 from sr_engine.methods.restore.selection import Landmarks, is_sharper, with_planes
 from sr_engine.methods.restore.views import Reference
@@ -131,6 +133,35 @@ def test_nothing_carries_over_where_the_scene_changed(change, width, thumbnail):
     assert errors[1].mean() < 0.7 * errors[0].mean()
     # Equal to within 0.05 dB. A narrower change may not show in the input, so only gross harm is out.
     assert helped <= alone * (1.01 if width >= 4 else 2)
+
+
+def ruled_out(ours, theirs, strength):
+    size = ours.shape[:2]
+    evidence = Evidence(*np.zeros((len(Evidence._fields), *size), np.float32))
+    comparison = Comparison(ours, theirs, np.broadcast_to(np.float32(strength), size))
+    return changed(comparison, evidence._replace(reached=np.ones(size, np.float32)), lossy=False)
+
+
+BARS = np.float32(np.tile([60, 60, 190, 190], (48, 12)))[..., None].repeat(3, axis=2)
+SMALL_OBJECT = np.s_[20:24, 20:24]
+
+
+@pytest.mark.parametrize("tint", [(12, -8, 12), (-12, 8, -12)])
+def test_edges_between_greys_excuse_no_change_of_colour(tint):
+    theirs = BARS.copy()
+    assert not ruled_out(BARS, theirs, 5).any()
+    theirs[SMALL_OBJECT] += tint
+    assert ruled_out(BARS, theirs, 5)[SMALL_OBJECT].all()
+
+
+def test_strong_detail_is_taken_among_textures_only_where_it_fits():
+    rng = np.random.default_rng(0)
+    ours, other = rng.normal(128, 2.5, (2, 48, 48, 1)).astype(np.float32).repeat(3, axis=3)
+    theirs, strength = ours + (other - 128) / 2, np.full((48, 48), 1, np.float32)
+    strength[SMALL_OBJECT] = 9.5
+    assert not ruled_out(ours, ours, strength).any()
+    theirs[SMALL_OBJECT] = other[SMALL_OBJECT]
+    assert ruled_out(ours, theirs, strength)[SMALL_OBJECT].all()
 
 
 @pytest.mark.parametrize("kernel", ["NEAREST", "BILINEAR", "BICUBIC", "LANCZOS"])
