@@ -27,6 +27,8 @@ class Registration:
     homography: Floats
     """From the query's coordinates to the other photo's. Its determinant is their ratio of areas."""
     inliers: int
+    extent: Floats
+    """The width and height over which the inliers are spread in the query."""
 
 
 def fit_homography(
@@ -45,8 +47,10 @@ def fit_homography(
     if back is None or not inliers.any() or not abs(np.linalg.det(back)) > _LEAST_DETERMINANT:
         return None
     homography = np.diag([1, 1, _PIXELS]) @ np.linalg.inv(back) @ np.diag([1, 1, 1 / _PIXELS])
-    homography /= homography[2] @ (*ours[inliers.ravel() > 0].mean(axis=0), 1)
-    return Registration(homography, int(inliers.sum())) if np.linalg.det(homography) > 0 else None
+    kept = ours[inliers.ravel() > 0]
+    homography /= homography[2] @ (*kept.mean(axis=0), 1)
+    fit = Registration(homography, len(kept), np.ptp(kept, axis=0))
+    return fit if np.linalg.det(homography) > 0 else None
 
 
 def in_pixels(homography: Floats, ours: Size, theirs: Size) -> Floats:

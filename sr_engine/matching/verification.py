@@ -93,13 +93,8 @@ class Probe:
         is_faint = found[0].inliers < _LEAST_INLIERS if found else self.is_plain
         if is_faint and (similarity := pairing.faint_similarity()) is not None:
             yield similarity
-        if found and not self._shows_perspective(found[0]):
+        if found and not _shows_perspective(found[0]):
             yield found[0].homography
-
-    def _shows_perspective(self, fit: Registration) -> bool:
-        extent = np.divide(self._grey.shape[::-1], max(self._grey.shape))
-        perspective = np.abs(fit.homography[2, :2] * extent**2).max()
-        return bool(fit.inliers >= _SURE_INLIERS and perspective >= _MOST_PERSPECTIVE)
 
     def _as_view(self, grey: Floats, found: list[Registration]) -> Overlap | None:
         seeds = tuple(fit.homography for fit in found)
@@ -135,6 +130,12 @@ class Probe:
         return Overlap(
             framing.homography(size), float(framing.covered(size).mean()), same_photo=True
         )
+
+
+def _shows_perspective(fit: Registration) -> bool:
+    """Where its keypoints lie, which in a collage is only a part of the query."""
+    perspective = np.abs(fit.homography[2, :2] * fit.extent**2).max()
+    return bool(fit.inliers >= _SURE_INLIERS and perspective >= _MOST_PERSPECTIVE)
 
 
 def _band(grey: Floats) -> Floats:
