@@ -136,7 +136,7 @@ def inflate(kind: type[Stored], data: bytes | None) -> Stored | None:
     """A stored message, or `None` if it is missing or fails zlib's checksum."""
     try:
         # A search inflates dozens of records, which zlib-ng does a third faster.
-        return kind.FromString(imagecodecs.zlibng_decode(data)) if data else None
+        return kind.FromString(bytes(imagecodecs.zlibng_decode(data))) if data else None
     except (imagecodecs.ZlibngError, DecodeError):
         return None
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from sr_engine.arrays import Bytes, Size, to_bytes
 from sr_engine.copies.framing import Framing
 from sr_engine.errors import ImageError, UsageError
 from sr_engine.imaging.decode import decode
-from sr_engine.imaging.image import Image, Samples
+from sr_engine.imaging.image import Image, Samples, to_levels
 from sr_engine.matching.poses import Pose
 from sr_engine.matching.registration import zoom
 from sr_engine.matching.verification import Overlap
@@ -67,6 +67,13 @@ class NamedPhoto:
         return cls(photo, data, image.full_size, Landmarks(image.rgb()))
 
 
+class Loaded(NamedTuple):
+    """A candidate's pixels."""
+
+    rgb: Bytes
+    alpha: Samples | None
+
+
 @dataclass(eq=False)
 class Candidate:
     """A photo that shares a view with the input.
@@ -85,7 +92,6 @@ class Candidate:
 
     def __post_init__(self) -> None:
         self.framing = Framing.of(self.overlap.homography, self.input_size, self.size)
-        self.opacity: Samples | None = None  # as the photo was last loaded
         self.same_photo = self.overlap.same_photo
         self.unused = Unused.NO_SHARPER if self.is_too_small and not self.same_photo else None
 
@@ -99,7 +105,7 @@ class Candidate:
         """To be worth using as a view."""
         return self.zoom < _LEAST_VIEW_ZOOM
 
-    def load(self, image: Image, scale: float) -> Bytes | None:
+    def load(self, image: Image, scale: float) -> Loaded | None:
         """In the image's colour space, and fine enough for a result `scale` times larger."""
         try:
             photo = self.decode(long_side=math.ceil(max(self.size) * min(scale / self.zoom, 1)))
@@ -110,13 +116,13 @@ class Candidate:
             self.on_fault(self.photo, error)
             return None
         self.size = photo.full_size  # an index of format 1 may have rounded it
-        rgb, self.opacity = photo.rgb(image.profile), photo.alpha
+        rgb = photo.rgb(image.profile)
         if photo.alpha is None or image.alpha is not None:
-            return rgb
+            return Loaded(rgb, photo.alpha)
         # A cut-out's copy was laid on some colour, which then fills its corners.
         backdrop = np.median(image.levels()[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)
-        opacity = photo.alpha[..., None] / np.float32(np.iinfo(photo.alpha.dtype).max)
-        return to_bytes(backdrop + opacity * (rgb - backdrop))
+        opacity = to_levels(photo.alpha)[..., None] / 255
+        return Loaded(to_bytes(backdrop + opacity * (rgb - backdrop)), photo.alpha)
 
     def as_match(self) -> Match:
         width = self.input_size[1]

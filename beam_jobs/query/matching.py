@@ -100,9 +100,9 @@ def _region(image: Image, candidate: Candidate) -> Region | None:
     if not candidate.same_photo:
         where = candidate.framing.covered(size).astype(np.float32)
         return make_region(candidate.photo.id, where, candidate.overlap.homography)
-    rgb = candidate.load(image, _FITTED_SCALE * size[0] / image.size[0])
-    if rgb is None:
+    loaded = candidate.load(image, _FITTED_SCALE * size[0] / image.size[0])
+    if loaded is None:
         return None
-    copy = Copy.fit(fitted(image.levels(), size), rgb, candidate.framing)
+    copy = Copy.fit(fitted(image.levels(), size), loaded.rgb, candidate.framing)
     where = (copy.edits.inside & ~copy.edited).astype(np.float32)
     return make_region(candidate.photo.id, where, copy.framing.homography(image.size))

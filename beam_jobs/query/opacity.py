@@ -15,7 +15,7 @@ _NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
 
 def with_true_opacity(large: Image, small: Image, original: Original) -> Image:
     """`large`, the enlargement of `small`, with the original's opacity wherever `small` agrees."""
-    true_alpha, copy = original.candidate.opacity, original.copy
+    true_alpha, copy = original.alpha, original.copy
     if small.alpha is None or large.alpha is None or true_alpha is None:
         return large
     sharp = copy.framing.render(to_bytes(to_levels(true_alpha)), large.size).astype(np.float32)

@@ -8,7 +8,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from beam_jobs.query.candidates import Candidate, Unused
+from beam_jobs.query.candidates import Candidate, Loaded, Unused
 from sr_engine.arrays import Bytes, Floats, size_of
 from sr_engine.compute import lazy
 from sr_engine.copies.comparison import Comparison
@@ -16,7 +16,7 @@ from sr_engine.copies.copy import Copy
 from sr_engine.copies.movement import differs_plainly
 from sr_engine.copies.recognition import EXACT, Recognition, recognise
 from sr_engine.imaging.colour import luma
-from sr_engine.imaging.image import Image
+from sr_engine.imaging.image import Image, Samples
 from sr_engine.imaging.resample import scaled
 from sr_engine.matching.verification import Overlap
 from sr_engine.methods.restore.selection import is_sharper
@@ -38,6 +38,7 @@ class Original:
     candidate: Candidate
     small: Floats
     rgb: Bytes
+    alpha: Samples | None
 
     @lazy
     def copy(self) -> Copy:
@@ -118,10 +119,10 @@ def _without_other_frames(image: Image, small: Floats, rivals: list[Candidate]) 
 
 def _compared(image: Image, small: Floats, frame: Candidate, start: Overlap) -> Comparison | None:
     """Frames that are aligned from one start share its error, which might outweigh their noise."""
-    if (rgb := _load(image, small, frame, 1)) is None:
+    if (loaded := _load(image, small, frame, 1)) is None:
         return None
     for overlap in (start, frame.overlap):
-        if found := _recognise(small, frame, rgb, overlap.homography):
+        if found := _recognise(small, frame, loaded.rgb, overlap.homography):
             frame.overlap = overlap
             return found.comparison
     return None
@@ -138,7 +139,7 @@ def _is_within(candidate: Candidate, other: Candidate) -> bool:
     return bool((ours & theirs).sum() >= _SAME_PART * ours.sum())
 
 
-def _load(image: Image, small: Floats, candidate: Candidate, scale: float) -> Bytes | None:
+def _load(image: Image, small: Floats, candidate: Candidate, scale: float) -> Loaded | None:
     return candidate.load(image, _SPARE_RESOLUTION * scale * len(small) / image.size[0])
 
 
@@ -155,12 +156,11 @@ def _recognise(
 
 
 def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Original | None:
-    rgb = _load(image, small, candidate, scale)
-    if rgb is None or not (
-        found := _recognise(small, candidate, rgb, candidate.overlap.homography)
-    ):
+    if (loaded := _load(image, small, candidate, scale)) is None:
         return None
-    original = Original(candidate, small, rgb)
+    rgb, original = loaded.rgb, Original(candidate, small, *loaded)
+    if (found := _recognise(small, candidate, rgb, candidate.overlap.homography)) is None:
+        return None
     is_disturbed = found.comparison.is_disturbed and differs_plainly(
         small, found.framing.render(rgb, size_of(small)).astype(np.float32)
     )
@@ -169,17 +169,19 @@ def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Ori
         return None
     # A frame from a tripod is no original, but lends its detail in the same way. What transparency
     # hides is filled in, which would pass for movement.
-    candidate.same_photo = image.alpha is not None or not (
-        (
-            found.comparison.has_shifted_part and not original.copy.look.toning
-        )  # clipping moves edges too
-        or (is_disturbed and original.copy.edits.shows_movement)
-    )
+    candidate.same_photo = image.alpha is not None or not _has_moved(original, found, is_disturbed)
     is_cleaner = image.lossy and abs(candidate.zoom - 1) < _SAME_SIZE and original.copy.is_resaved
     if not (is_cleaner or is_sharper(rgb, candidate.overlap.homography, size_of(small))):
         candidate.unused = Unused.NO_SHARPER
         return None
     return original
+
+
+def _has_moved(original: Original, found: Recognition, is_disturbed: bool) -> bool:
+    """A change of tone is no proof, since clipping shifts edges too."""
+    if found.comparison.has_shifted_part and not original.copy.look.toning:
+        return True
+    return is_disturbed and original.copy.edits.shows_movement
 
 
 def _without_enlargements(fits: list[Original]) -> list[Original]:

@@ -140,9 +140,9 @@ class Sources:
     def _load_view(
         self, scale: float, corners: Corners, planes: int, candidate: Candidate
     ) -> tuple[Candidate, Reference] | None:
-        overlap, rgb = candidate.overlap, candidate.load(self.image, scale)
-        if rgb is None:
+        if (loaded := candidate.load(self.image, scale)) is None:
             return None
+        overlap, rgb = candidate.overlap, loaded.rgb
         if candidate.is_too_small or not is_sharper(rgb, overlap.homography, self.image.size):
             candidate.unused = Unused.NO_SHARPER
             return None
