@@ -110,11 +110,11 @@ class FeatureCritic(nn.Module):
     def learn(self, invented: list[Tensor], true: list[Tensor]) -> None:
         self.requires_grad_(True).zero_grad()
         fakes = [stage.detach() for stage in invented]
-        torch.autograd.backward(self._loss(fakes, 1) + self.doubt(true))
+        torch.autograd.backward(self._loss(fakes, 1) + self.generator_loss(true))
         self._optimiser.step()
         self.requires_grad_(False)
 
-    def doubt(self, features: list[Tensor]) -> Tensor:
+    def generator_loss(self, features: list[Tensor]) -> Tensor:
         return self._loss(features, -1)
 
     def _loss(self, features: list[Tensor], sign: int) -> Tensor:
@@ -146,7 +146,7 @@ class Discriminator(nn.Module):
         self._optimiser.step()
         self.requires_grad_(False)
 
-    def doubt(self, invented: Tensor, base: Tensor) -> Tensor:
+    def generator_loss(self, invented: Tensor, base: Tensor) -> Tensor:
         """The non-saturating loss of Goodfellow et al. 2014."""
         return nn.functional.softplus(-self(invented, base)).mean()
 

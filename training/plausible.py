@@ -32,7 +32,7 @@ FEATURES = PRIOR_FEATURES + 4  # with the planes of tone
 WIDTH = 64
 DILATIONS = 1, 3, 1, 2, 1, 1  # the wide ones see across JPEG's blocks of colour
 PATCH, BATCH = 32, 6
-_JUDGED, _CRITICISED = 112, 80  # the sides of the crops for the features and the discriminator
+_FEATURE_CROP, _DISCRIMINATOR_CROP = 112, 80  # output pixels a side
 _STEPS_A_LESSON = 4
 _CALIBRATION_LESSONS = 100
 _AVERAGING = 0.995
@@ -44,7 +44,7 @@ _TO_RGB = torch.tensor([[1, 0, 0.7], [1, -0.172, -0.357], [1, 0.886, 0]])
 
 # What each loss counts for: those on the pixels' luma, those on their colour, and the judges of patches.
 _TEACHER, _TRUTH, _EDGES, _ROUGHNESS, _GRID = 4, 0.5, 5, 4, 1
-_DIRT = 6
+_DIRT = 5
 _COLOUR, _COLOUR_EDGES, _BLOTCHES = 8, 14, 12
 _FEATURES, _ADVERSARIAL, _PROJECTED = 21, 0.4, 0.25
 # The teacher's share in the colours to learn, and the pixels beyond which hues are the truth's alone.
@@ -88,7 +88,7 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class Course:
+class Objective:
     """Random batches of lessons, and the head's loss on them."""
 
     lessons: Sequence[Lesson]
@@ -107,21 +107,26 @@ class Course:
         batch = self._batch()
         pixels = _luma_errors(batch) + _colour_errors(batch)
         relative = pixels / rms(luma(batch.truth - batch.base))
-        return relative.mean() + _DIRT * _dirt(batch) + self._judgement(batch)
+        return relative.mean() + _DIRT * _dirt(batch) + self._perceptual_loss(batch)
 
-    def _judgement(self, batch: Batch) -> Tensor:
+    def _perceptual_loss(self, batch: Batch) -> Tensor:
         """How unlike the truth's its textures are. The two discriminators learn a step here too."""
         layer, base, _, truth = batch
         # Crops fall anywhere, so that the judges' strides do not line up with the input's pixels.
-        judged, criticised = self._crop(_JUDGED), self._crop(_CRITICISED)
-        invented, missing, under = (luma(x[criticised]) for x in (layer, truth - base, base))
+        feature_crop, discriminator_crop = (
+            self._crop(_FEATURE_CROP),
+            self._crop(_DISCRIMINATOR_CROP),
+        )
+        invented, missing, under = (
+            luma(x[discriminator_crop]) for x in (layer, truth - base, base)
+        )
         self.discriminator.learn(invented, missing, under)
-        ours, true = (self.distance.features(x[judged]) for x in (base + layer, truth))
+        ours, true = (self.distance.features(x[feature_crop]) for x in (base + layer, truth))
         self.critic.learn(ours, true)
         return (
             _FEATURES * perception.unit_distance(ours, true)
-            + _PROJECTED * self.critic.doubt(ours)
-            + _ADVERSARIAL * self.discriminator.doubt(invented, under)
+            + _PROJECTED * self.critic.generator_loss(ours)
+            + _ADVERSARIAL * self.discriminator.generator_loss(invented, under)
         )
 
     def _batch(self) -> Batch:
@@ -154,14 +159,14 @@ def train(photos: list[Bytes], teacher: Upscaler, out: Path, *, steps: int) -> N
         for n in range(steps // _STEPS_A_LESSON + 1)
     ]
     head = Head().to(memory_format=torch.channels_last)
-    course, imitating = Course(lessons, head, rng), max(round(steps * _IMITATING), 1)
-    fit(head, course.imitation_loss, imitating, lambda: None, peak=_IMITATION_PACE)
+    objective, imitating = Objective(lessons, head, rng), max(round(steps * _IMITATING), 1)
+    fit(head, objective.imitation_loss, imitating, lambda: None, peak=_IMITATION_PACE)
     # A running average of the weights is what ships, since the discriminator's tug does not shake it.
     average = AveragedModel(head, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGING))
 
     def batch_loss() -> Tensor:
         average.update_parameters(head)
-        return course.full_loss()
+        return objective.full_loss()
 
     path = out / "plausible.onnx"
     fit(
