@@ -64,10 +64,10 @@ DAMAGE = {
 }
 
 
-def web_copy(truth, scale=4, damage=lambda p: p, kind="JPEG"):
+def web_copy(truth, scale=4, damage=lambda p: p, kind="JPEG", quality=85):
     """The bytes of its file."""
     small = damage(truth.resize((truth.width // scale, truth.height // scale), LANCZOS))
-    return encoded(small, "GIF" if small.mode == "P" else kind, quality=85)
+    return encoded(small, "GIF" if small.mode == "P" else kind, quality=quality)
 
 
 def restored(data, original, folder, **settings):

@@ -13,6 +13,7 @@ from sr_engine.copies.erasure import Erasure
 from sr_engine.copies.movement import shows_movement
 from sr_engine.copies.quantisation import excess_loss
 from sr_engine.copies.shrinking import Shrinking
+from sr_engine.copies.softening import softened
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur, resize
 from sr_engine.matching.smoothing import smoothed_over
@@ -102,7 +103,8 @@ class Edits:
         ours, theirs, saved = self._greys
         noise = _LEAST_NOISE + self._noise(np.abs(ours - theirs), self._contrast)
         # Compression smooths too, so detail counts as hidden only if it would have survived that.
-        return smoothed_over(ours, theirs, noise, also=saved) & self.inside
+        hidden = smoothed_over(ours, theirs, noise, also=saved) | softened(*self._greys)
+        return hidden & self.inside
 
     @lazy
     def _missed(self) -> Mask:

@@ -31,6 +31,7 @@ _MOST_GROWTH = 1.15  # from one step to the next, which is assumed where a step 
 _FINE = np.add.outer(range(_BLOCK), range(_BLOCK)).ravel() > 2
 _FAINT = 100.0  # levels of a block's fine detail, under which the model's error stops falling
 _USUAL = 0.7  # a quantile of the detailed blocks
+_MOST_USUAL = 0.1  # with more excess everywhere, the steps can prove nothing
 _MARGINAL = 0.55, 0.7  # steps
 _THRIFT = 1.0  # further steps of reach, if all coefficients of that size are dropped
 _ROUNDS = 6
@@ -56,7 +57,7 @@ class Excess(NamedTuple):
 
 
 def excess_loss(copy: Floats, shrinking: Shrinking, usable: Mask) -> Excess | None:
-    """None unless the (H, W, 3) levels are a JPEG's, with its blocks still in their places."""
+    """None unless the (H, W, 3) levels are a JPEG's with its blocks in place, and well predicted."""
     chosen, ours = np.flatnonzero(_blocks(usable).all(axis=1)), luma(copy)
     # Decoding clips the ringing, so black and white pixels no longer say what was stored.
     is_clipped = ((copy < 1) | (copy > 254)).any(axis=2)
@@ -78,7 +79,7 @@ def excess_loss(copy: Floats, shrinking: Shrinking, usable: Mask) -> Excess | No
     detail = np.linalg.norm(spectra[chosen] * _FINE, axis=1) + _FAINT
     shares = np.linalg.norm(excess[chosen], axis=1) / detail
     usual = np.quantile(shares[detail >= np.median(detail)], _USUAL)
-    return Excess(expected, _plane(excess, ours), float(usual))
+    return Excess(expected, _plane(excess, ours), float(usual)) if usual < _MOST_USUAL else None
 
 
 def _blocks(plane: Floats | Mask) -> Floats:

@@ -1,5 +1,6 @@
 import io
 
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
@@ -190,6 +191,21 @@ def test_a_blur_over_the_whole_picture_is_not_undone(tmp_path):
     enlarged = restored(data, COFFEE, tmp_path)
     assert enlarged.notes.true_share < 0.03
     assert decibels(enlarged.image.rgb(), api.enlarge(decode(data)).image.rgb()) > 50
+
+
+@pytest.mark.parametrize("hiding", ["blurred", "pixelated"])
+def test_a_face_stays_hidden_under_raised_local_contrast(hiding, tmp_path):
+    original, box = opened("astronaut.png"), (175, 70, 275, 170)
+    edited, face = original.copy(), original.crop(box)
+    blocks = face.resize((10, 10), PIL.Image.Resampling.BOX).resize(face.size, 0)
+    edited.paste(face.filter(ImageFilter.GaussianBlur(4)) if hiding == "blurred" else blocks, box)
+    lab = cv2.cvtColor(np.array(edited), cv2.COLOR_RGB2LAB)
+    lab[..., 0] = cv2.createCLAHE(2).apply(lab[..., 0].copy())
+    data = web_copy(PIL.Image.fromarray(cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)), quality=70)
+    enlarged, inner = restored(data, original, tmp_path), np.s_[82:158, 187:263]
+    result, alone = (one.image.rgb()[inner] for one in (enlarged, api.enlarge(decode(data))))
+    assert enlarged.notes.true_share > 0.7
+    assert showing(result, alone, luma(np.array(original)[inner]), 4) < 0.03
 
 
 def test_a_tilted_copy_keeps_its_filled_corners(tmp_path):
