@@ -22,6 +22,7 @@ from sr_engine.errors import ScenesrError, UsageError
 
 FORMAT_VERSION = 2
 _LONGEST_LABEL = 40
+_SHORTEST_STREAM = 8  # bytes of zlib
 _ID = re.compile(r"[0-9a-f]{32}")
 
 Stored = TypeVar("Stored", bound=Message)
@@ -134,9 +135,11 @@ def is_id(text: str) -> bool:
 
 def inflate(kind: type[Stored], data: bytes | None) -> Stored | None:
     """A stored message, or `None` if it is missing or fails zlib's checksum."""
+    if data is None or len(data) < _SHORTEST_STREAM:  # the decoder would run out of memory
+        return None
     try:
         # A search inflates dozens of records, which zlib-ng does a third faster.
-        return kind.FromString(bytes(imagecodecs.zlibng_decode(data))) if data else None
+        return kind.FromString(bytes(imagecodecs.zlibng_decode(data)))
     except (imagecodecs.ZlibngError, DecodeError):
         return None
 

@@ -38,6 +38,7 @@ class Tree(NamedTuple):
     @classmethod
     def of(cls, branches: Bytes, words: Bytes) -> Self:
         """From arrays with a centre in each row."""
+        assert branches.shape == words.shape[1:] == (BRANCHES, LENGTH) and len(words) == BRANCHES
         return cls(branches.T.copy(), words.mT.copy())
 
 

@@ -25,6 +25,7 @@ from tests.photos import encoded, json_lines, photo, save
 
 DAMAGE = {
     "cut": lambda path: path.write_bytes(path.read_bytes()[:20]),
+    "cut to a byte": lambda path: path.write_bytes(path.read_bytes()[:1]),
     "emptied": lambda path: path.write_bytes(b""),
     "deleted": lambda path: path.unlink(),
 }

@@ -23,7 +23,7 @@ _BAND_SIGMA, _LOCAL_SIGMA = 1.2, 1.5  # input pixels
 # multiple of the misses nearby.
 _NOISE_FLOOR, _EDGE_TOLERANCE, _USUAL_MISSES = 3.5, 0.12, 3
 _NEARBY = 15  # input pixels
-_LOSSY_CHROMA_TRUST = 0.5  # compression halves the resolution of colour, and bleeds it
+_LOSSY_CHROMA_TRUST = 0.35  # compression halves the resolution of colour, and bleeds it
 _LEAST_PIXELS = 3  # lone outliers are glints
 # Levels of new detail, and its multiples of the support, beyond which it is unusual or outlandish.
 _FAINT_DETAIL, _USUAL_STRENGTH = 0.7, 1.0
@@ -34,6 +34,7 @@ _MISS_PENALTY = 0.5
 _LOOSE, _USUAL_MISFITS = 0.3, 1.5
 _CLEAR_DETAIL, _CLEAR_STRENGTH = 3.0, 2.0  # levels, and multiples of the input's own finest detail
 _COLOUR_FLOOR, _USUAL_COLOUR_MISSES = 4.0, 4
+_LOSSY_COLOUR_TRUST = 0.5  # as for chroma, but for the colours of whole spots
 _MEDIAN_STEPS = 4  # to a level, since OpenCV's wide median takes only bytes
 _VIEW_NOISE = 4.0  # levels of detail that another camera may have in excess
 _SMALL_SQUARE = np.ones((3, 3), np.uint8)
@@ -115,7 +116,7 @@ def _misplaced(comparison: Comparison, evidence: Evidence) -> Mask:
 def _recoloured(evidence: Evidence, lossy: bool) -> Mask:
     """Where the references' colour is far further off than usual, after allowing for their light."""
     miss = np.maximum(
-        evidence.luma_miss, evidence.chroma_miss * (_LOSSY_CHROMA_TRUST if lossy else 1)
+        evidence.luma_miss, evidence.chroma_miss * (_LOSSY_COLOUR_TRUST if lossy else 1)
     )
     usual = np.median(miss[evidence.reached > 0])
     return miss > _COLOUR_FLOOR + _USUAL_COLOUR_MISSES * usual

@@ -44,6 +44,7 @@ class _Equations(NamedTuple):
 
 
 def correspond(windows: Windows) -> Field:
+    """Find each of the input's windows in the view, by PatchMatch and then Lucas-Kanade steps."""
     whole, shape = patchmatch.search(windows), windows.variances.shape
     equations = _Equations(*np.zeros((len(_Equations._fields), *shape), np.float32))
     costs, gains = np.full(shape, np.inf, np.float32), np.ones(shape, np.float32)

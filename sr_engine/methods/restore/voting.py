@@ -52,9 +52,8 @@ def _add_patches(
 ) -> None:
     """Into the rows of `total` from `first` to `end`. Rows hold their pixels' channels side by side."""
     side, span = window.shape
-    margin = (
-        MARGIN * scale - side // 2
-    )  # from a window's place in the input to its patch in the view
+    # From a window's place in the input to its patch in the view.
+    margin = MARGIN * scale - side // 2
     across = np.empty((side + 3, span), np.float32)
     for i in range(weights.shape[0]):
         low, high = max(first - i * STRIDE * scale, 0), min(end - i * STRIDE * scale, side)

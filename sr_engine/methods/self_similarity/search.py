@@ -16,6 +16,7 @@ from sr_engine.compute import compiled, inlined
 NEIGHBOURS, DIMENSIONS = 10, 9
 _LEAF, _VISITS = 64, 8  # keys in a leaf, and leaves that a query looks at
 _COMPARED = _LEAF * _VISITS  # a power of two
+_ABOVE_PLACE = -_COMPARED  # a mask of the bits that a place among those does not use
 _MOST_BRANCHES = _VISITS * 32  # each visit passes one on each level of the tree
 _JITTER = 1e-4
 
@@ -143,13 +144,12 @@ def _least(bits: NDArray[np.uint32], ranks: NDArray[np.uint32], places: Ints) ->
     place in the lowest bits, so that one minimum gives both.
     """
     for k in range(_COMPARED):
-        ranks[k] = bits[k] & -_COMPARED | k
+        ranks[k] = (bits[k] & _ABOVE_PLACE) | k
     floor = uint32(0)
     for n in range(NEIGHBOURS):
         least = uint32(0xFFFFFFFF)
         for k in range(_COMPARED):
-            least = min(
-                least, uint32(ranks[k] - floor)
-            )  # those already taken wrap round to the top
+            # Those already taken wrap round to the top.
+            least = min(least, uint32(ranks[k] - floor))
         places[n] = (floor + least) % _COMPARED
         floor = uint32(floor + least + 1)

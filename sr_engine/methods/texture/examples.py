@@ -123,8 +123,8 @@ class _Level:
         *parts, spacings = zip(*(self._cells[n] for n in sorted(self._cells)), strict=True)
         corners, bits, sharp = map(np.concatenate, parts)
         # A segment whose matches have no sharp part makes do with all of them.
-        usable = sharp | bits & ~np.bitwise_or.reduce(sharp)
-        pools = [corners[usable & 1 << segment > 0] for segment in range(MAX_SEGMENTS)]
+        usable = sharp | (bits & ~np.bitwise_or.reduce(sharp))
+        pools = [corners[(usable & (1 << segment)) > 0] for segment in range(MAX_SEGMENTS)]
         return Atlas(
             self._high.ravel(),
             self._low.ravel(),
