@@ -37,7 +37,7 @@ _STEPS_A_LESSON = 4
 _CALIBRATION_LESSONS = 100
 _AVERAGING = 0.995
 _OUTPUT_LEVELS = 8
-_BOLDNESS = 1.1  # what ships over what was learned; on held-out photos it then costs about 0.7 dB
+_BOLDNESS = 1.14  # what ships over what was learned; on held-out photos it then costs about 0.7 dB
 # From luma and two colour differences at half strength to RGB.
 _TO_RGB = torch.tensor([[1, 0, 0.7], [1, -0.172, -0.357], [1, 0.886, 0]])
 

@@ -33,11 +33,12 @@ from sr_engine.tiles import Window
 
 NOISE_PLANES, NOISE_SPREAD = 4, 0.5
 _NOISE_PERIOD = 251  # input pixels
-_MARGIN = MARGIN + 4  # input pixels on each side of a tile, beyond which the head barely looks
+_MARGIN = MARGIN + 6  # input pixels on each side of a tile, beyond which the head barely looks
 _LARGEST_HEAD_START = 256 * 256  # input pixels; past that, a search is brief by comparison
 _DETAILS, _STRENGTHS = (0, 0.5, 1), (0, 1, 1.4)
 _HUE_SIGMA = 3  # input pixels; the blotches of compression are smaller
-_FLAT, _TEXTURED = 1.0, 4.0  # ranges of levels within five input pixels
+_FLAT, _TEXTURED = 1.0, 4.0  # ranges of levels among nearby input pixels
+_NEARBY = np.ones((5, 5), np.uint8)
 
 
 class Layered(NamedTuple):
@@ -181,7 +182,8 @@ def _off_flat_parts(layer: Floats, small: Floats) -> Floats:
 
 def _busyness(small: Floats, size: Size) -> Floats:
     """0 on a clear sky or a flat colour, where anything added looks like dirt, and 1 on textures."""
-    ranges = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    bends = small - cv2.blur(small, _NEARBY.shape)  # an even slope is no texture
+    ranges = cv2.morphologyEx(bends, cv2.MORPH_GRADIENT, _NEARBY)
     return cv2.resize(np.clip((luma(ranges) - _FLAT) / (_TEXTURED - _FLAT), 0, 1), size[::-1])
 
 
