@@ -11,7 +11,6 @@ from typing import Any, TypeVar, cast
 
 import cv2
 import numba
-import numpy as np
 import threadpoolctl
 from numba import uint64
 from numba.core import event
@@ -30,11 +29,6 @@ _busy_threads: set[int] = set()
 # Every fast-math freedom but the promise that no value is infinite.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-_RECYCLED_BYTES = 30 << 20
-
-# Once glibc has seen a block of this size freed, it reuses smaller ones rather than asking the system
-# for fresh pages each time (see M_MMAP_THRESHOLD in mallopt(3)). The block is never touched.
-np.empty(_RECYCLED_BYTES, np.uint8)
 
 
 def compiled(function: Function) -> Function:

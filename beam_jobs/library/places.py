@@ -113,7 +113,9 @@ class PlaceFinder:
         while not (self._has_original(_LARGER) or self._has_plain_view()):
             if (pose := next(poses, None)) is None:
                 return
-            self._look(Query(pose, copies_only=True), WHOLE_FRAME_TESTS, by_words, set())
+            # With enough keypoints, words find a copy, and describing the pose would be wasted.
+            alike = WHOLE_FRAME_TESTS if pose.probe.is_plain or not by_words else 0
+            self._look(Query(pose, copies_only=True), alike, by_words, set())
 
     def _look(self, query: Query, alike: int, by_words: int, tried: set[str]) -> bool:
         """Verify the hits that are new. Returns whether even the last ones were verified."""

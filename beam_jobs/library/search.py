@@ -141,9 +141,9 @@ class Library:
             return Neighbor(photo, scene) if scene else None
 
         photos = map(photo_of, {hit[SCENE_KEY]: hit for hit in hits}.values())
-        neighbors.found = [
-            neighbor for neighbor in files.concurrently(read, photos) if neighbor and keep(neighbor)
-        ]
+        # On a disk, handing each small read to a thread takes longer than the read.
+        each = files.concurrently if files.is_remote(self.folder.uri) else map
+        neighbors.found = [one for one in each(read, photos) if one and keep(one)]
         return neighbors
 
     def _available(self, ranked: Neighbors, k: int) -> Neighbors:
