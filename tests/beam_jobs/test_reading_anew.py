@@ -31,7 +31,7 @@ def older_code():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(features, "READING", 0)
         patch.setattr(update, "decode_for_index", decode)
-        patch.setattr(StatedColour, "convert", lambda _, colour, steady: (colour, None))
+        patch.setattr(StatedColour, "convert", lambda _, colour, is_animated: (colour, None))
         patch.setattr(listing, "is_housekeeping", lambda _: False)
         yield
 
