@@ -11,14 +11,40 @@ from sr_engine import assets
 from sr_engine.arrays import Bytes
 from sr_engine.errors import UsageError
 from sr_engine.methods.upscaler import Upscaler
-from training import fusion, layout, plausible, prior, scenes, validation, words
+from training import (
+    carry_over,
+    detectors,
+    erasure,
+    fusion,
+    layout,
+    plausible,
+    prior,
+    scenes,
+    validation,
+    words,
+)
 from training.photos import load_photos
 
 Asset = Literal[
-    "textons", "words", "layout", "weights", "sharpness", "prior", "fusion", "plausible"
+    "textons",
+    "words",
+    "layout",
+    "weights",
+    "sharpness",
+    "prior",
+    "fusion",
+    "plausible",
+    "carry_over",
+    "erasure",
 ]
 _HELD_OUT = 60  # photos, and at most a quarter of them
-_STEPS = {"layout": 2_500, "prior": 52_000, "fusion": 7_500, "plausible": plausible.STEPS}
+_STEPS = {
+    "layout": 2_500,
+    "prior": 52_000,
+    "fusion": 7_500,
+    "plausible": plausible.STEPS,
+    "detector": detectors.STEPS,
+}
 
 
 class Recipe(NamedTuple):
@@ -90,6 +116,13 @@ def _recipes(
     def search(build: Callable[[], None]) -> Recipe:
         return Recipe(build, validation.retrieval, ("weights",))
 
+    def detector(
+        file: str, examples: detectors.Examples, measure: Callable[[list[Bytes]], float]
+    ) -> Recipe:
+        return Recipe(
+            lambda: detectors.train(examples(photos), out / file, steps=steps["detector"]), measure
+        )
+
     return {
         "textons": search(lambda: scenes.fit_textons(photos, out)),
         "words": search(lambda: words.fit_words(photos, out)),
@@ -99,12 +132,16 @@ def _recipes(
         "prior": Recipe(
             lambda: prior.train(photos, out, steps=steps["prior"]),
             validation.prior_gain,
-            ("fusion", "plausible"),
+            ("fusion", "plausible", "carry_over"),
         ),
         "fusion": Recipe(
-            lambda: fusion.train(photos, out, steps=steps["fusion"]), validation.fusion_gain
+            lambda: fusion.train(photos, out, steps=steps["fusion"]),
+            validation.fusion_gain,
+            ("carry_over",),
         ),
         "plausible": Recipe(teach, validation.likeness),
+        "carry_over": detector("carry_over.onnx", carry_over.examples, validation.view_alarms),
+        "erasure": detector("erasure.onnx", erasure.examples, validation.copy_alarms),
     }
 
 

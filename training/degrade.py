@@ -30,13 +30,13 @@ def degrade(
     size = (image.width // scale, image.height // scale)
     if rng.random() < lossy_share:
         # Some compressed thumbnails were saved again as PNG, so the flag may not be trusted blindly.
-        return np.asarray(_compress(_shrink(image, size, rng), rng)), rng.random() > _RESAVED_SHARE
+        return np.asarray(_compress(shrink(image, size, rng), rng)), rng.random() > _RESAVED_SHARE
     if rng.random() < _BICUBIC_SHARE_OF_LOSSLESS:
         return np.asarray(image.resize(size, Image.Resampling.BICUBIC)), False
-    return np.asarray(_shrink(image, size, rng)), False
+    return np.asarray(shrink(image, size, rng)), False
 
 
-def _shrink(image: Image.Image, size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
+def shrink(image: Image.Image, size: tuple[int, int], rng: np.random.Generator) -> Image.Image:
     kernel = list(_KERNELS)[rng.choice(len(_KERNELS), p=list(_KERNELS.values()))]
     small = image.resize(size, kernel)
     if rng.random() < _SHARPENED_SHARE:

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from sr_engine.arrays import Bytes, Floats, to_bytes
+from sr_engine.arrays import Bytes, Floats, size_of, to_bytes
 from sr_engine.imaging.colour import luma
-from sr_engine.imaging.resample import resize
+from sr_engine.imaging.resample import resize, scaled
 from sr_engine.methods.prior import prior
 from sr_engine.methods.restore import fusion
-from sr_engine.methods.restore.proposal import propose
-from sr_engine.methods.restore.views import views_of
+from sr_engine.methods.restore.proposal import Proposal, propose
+from sr_engine.methods.restore.views import Reference, views_of
 from training.degrade import degrade
 from training.optimise import Residual, export, fit, quantise
 from training.views import ViewMaker
@@ -119,12 +119,7 @@ def make_example(maker: ViewMaker) -> Example:
         references = [maker.other_view(scene, severity) for _ in range(rng.choice(_VIEW_COUNTS))]
 
     pixels, lossy = degrade(to_bytes(truth), scale, rng)
-    small = pixels.astype(np.float32)
-    base = prior(small, size, lossy=lossy)
-    cleaned = resize(base, (SIDE, SIDE))
-    views = [view for one in references for view in views_of(one, small, scale)]
-    proposal = propose(cleaned, np.s_[0:SIDE, 0:SIDE], views, lossy=lossy)
-    case = fusion.examine(small, cleaned, base, proposal, lossy=lossy)
+    base, proposal, case = examined(pixels.astype(np.float32), references, scale, lossy=lossy)
     products = _products(case.layers, truth - base, scale)
     usable = proposal.evidence.reached  # the rule on changes is left out, as a second guard
     return (
@@ -134,6 +129,18 @@ def make_example(maker: ViewMaker) -> Example:
         torch.from_numpy(products[-1, -1].copy()),
         torch.from_numpy(_blocks(changed[None], scale).mean(axis=3)[..., 0] > _LEAST_CHANGED),
     )
+
+
+def examined(
+    small: Floats, references: list[Reference], scale: int, *, lossy: bool
+) -> tuple[Floats, Proposal, fusion.Case]:
+    """The prior's picture, and what `restore` makes of the references before it weighs them."""
+    height, width = size = size_of(small)
+    base = prior(small, scaled(size, scale), lossy=lossy)
+    cleaned = resize(base, size)
+    views = [view for one in references for view in views_of(one, small, scale)]
+    proposal = propose(cleaned, np.s_[0:height, 0:width], views, lossy=lossy)
+    return base, proposal, fusion.examine(small, cleaned, base, proposal, lossy=lossy)
 
 
 def _products(layers: fusion.Layers, missing: Floats, scale: int) -> Floats:

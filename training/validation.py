@@ -1,6 +1,7 @@
 """How good the assets in use are, on photos that they were not fitted to. Higher is always better."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -15,9 +16,12 @@ from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
 from sr_engine.imaging.resample import resize, with_long_side
 from sr_engine.matching import distance
+from sr_engine.matching.detection import detected
 from sr_engine.methods.plausible import Invention
 from sr_engine.methods.prior import SCALE, prior
 from sr_engine.methods.restore.restore import restore
+from training import carry_over, erasure
+from training.detectors import Example
 from training.perception import FeatureDistance
 from training.scenes import out_of_focus
 from training.views import ViewMaker
@@ -25,6 +29,7 @@ from training.views import ViewMaker
 _SIDE = 320  # of the middle of each photo, which is all that is enlarged
 _MOST_GRID = 1.5  # by `metrics.grid`, on which photos score about 1
 _QUERY_SIDE = 160
+_EXAMPLES_A_PHOTO = 5
 
 
 def retrieval(photos: list[Bytes]) -> float:
@@ -77,6 +82,24 @@ def likeness(photos: list[Bytes]) -> float:
         distances.append(float(feature_distance(*batches)))
         grids.append(metrics.grid(result, SCALE))
     return -float(np.mean(distances)) if np.mean(grids) <= _MOST_GRID else -np.inf
+
+
+def view_alarms(photos: list[Bytes]) -> float:
+    """Minus the cost of the detector's mistakes on made-up views."""
+    return -_cost_of_mistakes("carry_over.onnx", carry_over.examples(photos), len(photos))
+
+
+def copy_alarms(photos: list[Bytes]) -> float:
+    """The same on made-up web copies."""
+    return -_cost_of_mistakes("erasure.onnx", erasure.examples(photos), len(photos))
+
+
+def _cost_of_mistakes(network: str, examples: Iterator[Example], photos: int) -> float:
+    costs = [
+        np.where(detected(network, features.astype(np.float32)), innocent, secret).sum()
+        for features, secret, innocent in islice(examples, _EXAMPLES_A_PHOTO * photos)
+    ]
+    return float(np.mean(costs))
 
 
 def _weights_fit_the_features() -> bool:

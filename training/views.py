@@ -77,6 +77,28 @@ class ViewMaker:
             changed[here] = min(height, width) >= _NOTICEABLE * scale
         return altered.clip(0, 255), changed
 
+    def with_foreground(self, scene: Floats, scale: int) -> tuple[Floats, Floats]:
+        """The scene behind ragged nearer things, from one spot and from another.
+
+        From the second, those things have moved against the scene, and its highlights have changed.
+        """
+        rng, size = self.rng, size_of(scene)
+        nearer = self.scene(size)
+        shapes = blur(luma(nearer), rng.uniform(0.2, 1) * scale) - blur(luma(nearer), 4 * scale)
+        cover = (shapes * rng.choice((-1, 1)) > rng.uniform(5, 25)) + self._regions(size, 50, 0.8)[
+            ..., 0
+        ]
+        cover = blur(cover.clip(0, 1), 0.6)[..., None] * self._regions(
+            size, 90, rng.uniform(-1, 0.5)
+        )
+        shift = np.rint(rng.normal(0, (0.7 * scale, 2.5 * scale))).astype(int)
+        here, there = (
+            scene + np.roll(cover, by, (0, 1)) * (np.roll(nearer, by, (0, 1)) - scene)
+            for by in ((0, 0), tuple(shift))
+        )
+        highlights = (luma(there) - blur(luma(there), 2 * scale) - 25).clip(min=0)[..., None]
+        return here, (there + highlights * self._field(size, 25) * rng.uniform(0, 0.6)).clip(0, 255)
+
     def _replacement(
         self, scene: Floats, other: Floats, here: Window, there: Window, scale: int
     ) -> Floats:

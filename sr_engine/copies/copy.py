@@ -10,6 +10,7 @@ from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of
 from sr_engine.compute import lazy
 from sr_engine.copies.damage import Damage
 from sr_engine.copies.edits import Edits
+from sr_engine.copies.erasure import Erasure
 from sr_engine.copies.framing import Framing
 from sr_engine.copies.shading import Shading
 from sr_engine.copies.toning import Toning
@@ -95,7 +96,10 @@ class Copy:
         """(H, W): where the copy does not show the photo, or its border."""
         if self.damage.is_deliberate:
             return np.ones_like(self.edits.inside)
-        return self.edits.mask(self.look.applied(self.framed, self.framing))
+        return self.erasure().mask()
+
+    def erasure(self) -> Erasure:
+        return self.edits.erasure(self.look.applied(self.framed, self.framing))
 
     @property
     def is_resaved(self) -> bool:

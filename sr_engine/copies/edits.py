@@ -52,20 +52,20 @@ class Edits:
 
     @lazy
     def covered(self) -> Mask:
-        """Where something else plainly shows. It is much quicker to find than `mask`."""
+        """Where something else plainly shows. It is much quicker to find than by `erasure`."""
         return self._solid(self._missed)
 
-    def mask(self, large: Floats) -> Mask:
-        """Where nothing may be taken. `large` is the (H, W, 3) levels that `clean` was shrunk from."""
+    def erasure(self, large: Floats) -> Erasure:
+        """The closest look. `large` is the (H, W, 3) levels that `clean` was shrunk from."""
         shrinking = Shrinking.of(large, self.clean, luma(self.ours))
         grey = shrinking.like(luma(self.ours), luma(self.theirs), _eroded(self.inside))
         exact = replace(self, theirs=_with_luma(self.theirs, grey))
-        return exact._mask(shrinking, _strength(large, self.clean))
+        return exact._erasure(shrinking, _strength(large, self.clean))
 
-    def _mask(self, shrinking: Shrinking, strength: Floats) -> Mask:
+    def _erasure(self, shrinking: Shrinking, strength: Floats) -> Erasure:
         plain = self._solid(self._missed | self._unsupported(strength)) | self._hidden
         excess = excess_loss(self.ours, shrinking, self.inside & ~plain)
-        return plain | Erasure(*self._greys, strength, excess, self.inside, plain).mask()
+        return Erasure(*self._greys, strength, excess, self.inside, plain)
 
     def _solid(self, misses: Mask) -> Mask:
         return _dilated(_without_small_holes(misses & self.inside) | misses, _THREE)

@@ -48,7 +48,8 @@ def _lacking(ours: Floats, theirs: Floats, noise: Floats | float) -> tuple[Mask,
         if side < _HINT_SIDE:
             hints |= (cross < _HINT_GAIN * energy) & (energy > floor / _HINT_FAINTER)
     # Under a dark band or a veil, detail fades with all else, and its edge is plain to see.
-    return proofs & ~_is_dimmed(ours - theirs), hints
+    is_clear = ~_is_dimmed(ours - theirs)
+    return proofs & is_clear, hints & is_clear
 
 
 def _is_dimmed(difference: Floats) -> Mask:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+import skimage.data
 from PIL import ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from beam_jobs import api
@@ -63,6 +64,16 @@ def test_a_caption_stays(tmp_path):
     )
     assert decibels(result, truth, letters) > decibels(alone, truth, letters) - 0.1
     assert decibels(result, truth, np.s_[:290]) > 42
+
+
+@pytest.mark.parametrize("name", ["coffee.png", "astronaut.png", "motorcycle_left.png"])
+def test_the_original_reaches_up_to_a_captions_dark_band(name, tmp_path):
+    original = opened(name).crop((0, 0, 512, 400))
+    pixels = np.array(original)
+    pixels[320:] //= 3
+    truth = lettered(PIL.Image.fromarray(pixels), "Summer fair, June 1998", (0.5, 0.9))
+    result = restored(web_copy(truth), original, tmp_path).image.rgb()
+    assert decibels(result, truth, np.s_[:304]) > 45
 
 
 def showing(result, alone, pattern, scale):
@@ -134,6 +145,19 @@ def test_an_object_that_is_only_in_the_reference_does_not_show(
     alone = api.enlarge(decode(data), api.Settings(scale=scale)).image.rgb()
     assert enlarged.notes.true_share > 0.4
     assert abs(showing(enlarged.image.rgb()[there], alone[there], texture, scale)) < 0.03
+
+
+@pytest.mark.parametrize("kind", ["stripes", "checks", "grain"])
+@pytest.mark.parametrize("name", ["grass.png", "gravel.png"])
+def test_a_small_object_among_textures_of_its_own_colour_does_not_show(name, kind, tmp_path):
+    scene, there = opened(name), np.s_[200:220, 300:320]
+    reference, texture = np.array(scene), 60 * pattern(kind, 20, 4)
+    reference[there] = np.rint(reference[there].mean() + texture[..., None])
+    data = web_copy(scene.crop((0, 0, 480, 480)))
+    enlarged = restored(data, PIL.Image.fromarray(reference[24:, 24:]), tmp_path)
+    alone = api.enlarge(decode(data)).image.rgb()
+    assert enlarged.notes.match.kind == "view" and enlarged.notes.true_share > 0.7
+    assert abs(showing(enlarged.image.rgb()[there], alone[there], texture, 4)) < 0.03
 
 
 @pytest.mark.parametrize("source", ["original", "view"])
@@ -243,6 +267,27 @@ def test_a_face_of_six_pixels_stays_hidden_in_a_poor_jpeg(hiding, quality, tmp_p
     ours, theirs = (one.image.rgb()[292:316, 452:476] for one in (result, alone))
     assert result.notes.true_share > 0.9
     assert abs(showing(ours, theirs, luma(np.float32(face)), 4)) < 0.03
+
+
+@pytest.mark.parametrize("source", ["original", "view"])
+@pytest.mark.parametrize("seed", range(4))
+def test_small_faces_stay_hidden_whichever_photo_shows_them(seed, source, tmp_path):
+    rng, original, truth = np.random.default_rng(seed), COFFEE.copy(), COFFEE.copy()
+    places = [(left, int(rng.integers(60, 320))) for left in (70, 200, 330, 460)]
+    faces = [
+        PIL.Image.fromarray(np.uint8(255 * skimage.data.lfw_subset()[number])).resize((28, 28))
+        for number in rng.integers(100, size=len(places))
+    ]
+    for place, face, hiding in zip(places, faces, HIDINGS.values(), strict=True):
+        original.paste(face, place)
+        truth.paste(hiding(face), place)
+    data = web_copy(truth.crop((0, 0, 560, 380)), quality=70)
+    reference = original.crop((30, 20, 600, 400)) if source == "view" else original
+    result, alone = restored(data, reference, tmp_path), api.enlarge(decode(data))
+    assert result.notes.match.kind == source and result.notes.true_share > 0.7
+    for (left, top), face in zip(places, faces, strict=True):
+        ours, theirs = (one.image.rgb()[top:, left:][:28, :28] for one in (result, alone))
+        assert showing(ours, theirs, np.float32(face), 4) < 0.03
 
 
 def test_a_cut_outs_outline_comes_from_its_original_but_not_where_the_copy_was_erased(tmp_path):

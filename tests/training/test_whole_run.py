@@ -35,7 +35,7 @@ def test_a_brief_run_makes_every_asset_and_keeps_the_better_networks(shipped, ph
 
     made = (path for path in (tmp_path / "trained").glob("*/*"))
     assert {path.name for path in made if path.read_bytes() != before[path.name]} == set(before)
-    for name in ("prior.onnx", "fusion.onnx", "plausible.onnx"):
+    for name in ("prior.onnx", "fusion.onnx", "plausible.onnx", "carry_over.onnx", "erasure.onnx"):
         assert (shipped / name).read_bytes() == before[name]
 
     assets.use_folder(tmp_path / "trained" / "prior")

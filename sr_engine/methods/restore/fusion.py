@@ -16,6 +16,7 @@ from sr_engine.arrays import Floats, Size, size_of
 from sr_engine.compute import compiled, in_bands, in_parallel
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur, resize, scaled
+from sr_engine.matching.detection import compressed
 from sr_engine.methods.prior import SCALE, prior
 from sr_engine.methods.restore.changes import Comparison, changed
 from sr_engine.methods.restore.proposal import Evidence, Proposal
@@ -56,6 +57,7 @@ class Case:
     """A proposal, laid out for the network to judge."""
 
     layers: Layers
+    comparison: Comparison
     features: Floats
     """(planes, H, W) at the input's scale."""
     usable: Floats
@@ -85,7 +87,7 @@ def examine(
     def usable() -> Floats:
         return proposal.evidence.reached * ~changed(comparison, proposal.evidence, lossy=lossy)
 
-    return Case(layers, *in_parallel(call, (features, usable)))
+    return Case(layers, comparison, *in_parallel(call, (features, usable)))
 
 
 def _split(proposed: Floats, expected: Floats, base: Floats, size: Size) -> Layers:
@@ -127,7 +129,7 @@ def _agreement_planes(comparison: Comparison, raw: Floats) -> list[Floats]:
     misfit = _log_energy(bands.miss) - _log_energy(bands.ours)
     return [
         *map(_log_energy, energies),
-        *(np.arcsinh(plane) / 2 for plane in signed),
+        *map(compressed, signed),
         *map(_log_energy, (bands.ours, bands.theirs)),
         misfit,
         *(blur(plane, _SURROUNDINGS) for plane in (misfit, _log_energy(bands.miss))),
@@ -147,8 +149,8 @@ def _evidence_planes(evidence: Evidence) -> list[Floats]:
 
 
 def weigh(case: Case) -> Floats:
-    """(layers, H, W) weights, exactly 0 where the references are not believed."""
-    return assets.run_network("fusion.onnx", case.features) * case.usable
+    """(layers, H, W) weights that give the least error, whether or not a spot is `usable`."""
+    return assets.run_network("fusion.onnx", case.features)
 
 
 def embolden(weights: Floats, detail: float) -> Floats:

@@ -12,6 +12,7 @@ from sr_engine.imaging.resample import fitted, resize, scaled
 from sr_engine.methods.plausible import Invention
 from sr_engine.methods.prior import whole_scale
 from sr_engine.methods.restore import fusion
+from sr_engine.methods.restore.carry_over import carried_over
 from sr_engine.methods.restore.proposal import propose
 from sr_engine.methods.restore.recovery import overlay, recovered, true_shares
 from sr_engine.methods.restore.views import Reference, View, views_of
@@ -88,7 +89,9 @@ def _fuse(
     if not proposal.evidence.reached.any():
         return base + plausible, np.zeros_like(proposal.shares)
     case = fusion.examine(small, cleaned, base, proposal, lossy=lossy)
-    weights = fusion.embolden(fusion.weigh(case), invention.detail)
+    weights = fusion.weigh(case)
+    weights *= case.usable * ~carried_over(small, case, weights)
+    weights = fusion.embolden(weights, invention.detail)
     trust = fusion.trust(weights)
     fusion.add_layers(base, case.layers, weights, plausible, 1 - trust)
     return base, proposal.shares * trust

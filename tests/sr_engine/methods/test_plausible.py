@@ -146,10 +146,12 @@ def test_a_head_start_changes_nothing_and_serves_no_other_input(monkeypatch):
         np.testing.assert_allclose(early, Invention(0.5).enlarge(given_input, size), atol=0.01)
 
 
-@pytest.mark.parametrize("name", ["prior.onnx", "fusion.onnx", "plausible.onnx"])
+@pytest.mark.parametrize("name", ["prior", "fusion", "plausible", "carry_over", "erasure"])
 def test_eight_bit_products_cannot_saturate_without_vnni(name):
     """AVX2 adds two products of a byte and a weight in 16 bits."""
-    arrays = map(onnx.numpy_helper.to_array, onnx.load(assets.FOLDER / name).graph.initializer)
+    arrays = map(
+        onnx.numpy_helper.to_array, onnx.load(assets.FOLDER / f"{name}.onnx").graph.initializer
+    )
     weights = [array.astype(int) for array in arrays if array.dtype == np.int8 and array.ndim == 4]
-    assert len(weights) > 8
+    assert len(weights) >= 8
     assert 2 * 255 * max(np.abs(array).max() for array in weights) < 2**15
