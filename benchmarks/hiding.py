@@ -43,10 +43,11 @@ class Thing(NamedTuple):
 
 
 def main(photos: Path, *, count: int = 200, seed: int = 0) -> None:
-    """Each of `count` of the photos gets one thing of each kind."""
+    """Each of `count` JPEG photos gets one thing of each kind."""
     limit_library_threads()
     rng, rows = np.random.default_rng(seed), defaultdict(list)
-    for path in rng.choice(np.array(list(filter(_is_large, sorted(photos.iterdir())))), count):
+    large = [path for path in sorted(photos.glob("*.jpg")) if _is_large(path)]
+    for path in rng.choice(np.array(large), count, replace=False):
         for source, thing, strength in _trial(PIL.Image.open(path).convert("RGB"), rng):
             rows[source, thing.kind, thing.height].append(strength)
     limits = " | ".join(f"Over {limit:.0%}" for limit in _LIMITS)
@@ -77,9 +78,10 @@ def _trial(original: Photo, rng: np.random.Generator) -> Iterator[tuple[str, Thi
         with tempfile.NamedTemporaryFile(suffix=".bmp") as named:
             reference.save(named.name)
             references = [api.NamedPhoto.read(named.name)]
-        added = (
-            luma(api.enlarge(decode(file.getvalue()), references=references).image.rgb()) - alone
-        )
+        result = api.enlarge(decode(file.getvalue()), references=references)
+        if not result.notes.sources or result.notes.match.kind != source:
+            continue  # nothing can show from a reference that was not used, so it is no case
+        added = luma(result.image.rgb()) - alone
         for thing in things:
             left, top, right, bottom = thing.box
             ours, theirs = (plane[top:bottom, left:right] for plane in (added, pattern))

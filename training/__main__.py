@@ -140,8 +140,8 @@ def _recipes(
             ("carry_over",),
         ),
         "plausible": Recipe(teach, validation.likeness),
-        "carry_over": detector("carry_over.onnx", carry_over.examples, validation.view_alarms),
-        "erasure": detector("erasure.onnx", erasure.examples, validation.copy_alarms),
+        "carry_over": detector("carry_over.onnx", carry_over.examples, validation.carry_over_score),
+        "erasure": detector("erasure.onnx", erasure.examples, validation.erasure_score),
     }
 
 

@@ -38,7 +38,7 @@ def make_example(views: ViewMaker) -> Example:
     if rng.random() < _FOREGROUND_SHARE:
         here, there = views.with_foreground(here, scale)
     scene = things.furnished(bare := to_bytes(here), scale)
-    shown = np.where((scene.shown != bare).any(axis=2, keepdims=True), scene.shown, there)
+    shown = np.where((scene.unedited != bare).any(axis=2, keepdims=True), scene.unedited, there)
     severity = rng.random() ** 2
     if rng.random() < _SAME_FRAME_SHARE:
         references = [views.copy(shown)]
@@ -49,7 +49,7 @@ def make_example(views: ViewMaker) -> Example:
     base, proposal, case = examined(small, references, scale, lossy=lossy)
     weights = fusion.weigh(case)
     features = carry_over.features(small, case, weights)
-    weights *= proposal.evidence.reached  # the rule on changes is left out, as a second guard
+    weights *= proposal.evidence.reached  # not `case.usable`, so that it learns plain changes too
     boldest = _added(case, fusion.embolden(weights, _BOLDEST))
     worth = _worth(luma(scene.edited) - luma(base), _added(case, weights))
     return example(

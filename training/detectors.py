@@ -18,11 +18,12 @@ from torch import nn
 from sr_engine.arrays import Bytes, Floats, Size, size_of
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import resize
+from sr_engine.matching.detection import DILATIONS
 from training.hiding import Furnished
 from training.optimise import Residual, export, fit, quantise
 
 STEPS = 12_000
-WIDTH, DILATIONS = 24, (1, 3, 2)
+WIDTH = 24
 SIDE, BATCH = 56, 12
 _STEPS_AN_EXAMPLE = 2
 _CALIBRATION_EXAMPLES = 200
@@ -54,7 +55,7 @@ def secret_shares(scene: Furnished, size: Size, added: Floats | None = None) -> 
     `added` is the luma that an enlargement takes from the other photo, by default all of it. A whole
     secret sums to 1, or to less if it is too faint to read.
     """
-    lost = luma(scene.shown) - luma(scene.edited)
+    lost = luma(scene.unedited) - luma(scene.edited)
     pattern = lost - resize(resize(lost, size, "lanczos"), size_of(lost), "lanczos")
     showing, shares = pattern * (pattern if added is None else added), np.zeros_like(pattern)
     for left, top, right, bottom in scene.secrets:

@@ -121,7 +121,7 @@ def make_example(maker: ViewMaker) -> Example:
     pixels, lossy = degrade(to_bytes(truth), scale, rng)
     base, proposal, case = examined(pixels.astype(np.float32), references, scale, lossy=lossy)
     products = _products(case.layers, truth - base, scale)
-    usable = proposal.evidence.reached  # the rule on changes is left out, as a second guard
+    usable = proposal.evidence.reached  # not `case.usable`, so that it learns plain changes too
     return (
         torch.from_numpy(case.features).bfloat16(),
         torch.from_numpy(products[:-1, :-1] * usable).half(),

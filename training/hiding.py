@@ -27,13 +27,13 @@ _BLOWN_UP_SHARE, _ZOOMS = 0.12, (1.1, 2.6)
 _HEIGHTS, _LARGE_HEIGHTS, _LARGE_SHARE = (2, 11), (11, 30), 0.06  # pixels of the copy
 _SIGMAS, _BLOCKS = (0.55, 3), (1.1, 6)  # pixels of the copy
 _QUALITIES = 25, 75, 98  # the least, the likeliest and the most
-_SIGNS = list(string.ascii_uppercase + string.digits + " ")
+_ALPHABET = list(string.ascii_uppercase + string.digits + " ")
 
 
 class Furnished(NamedTuple):
     """A scene with things put into it, before and after some of them were hidden."""
 
-    shown: Bytes
+    unedited: Bytes
     edited: Bytes
     secrets: list[Box]
 
@@ -68,7 +68,7 @@ class HidingMaker:
         zoom = self.rng.uniform(*_ZOOMS) if self.rng.random() < _BLOWN_UP_SHARE else 1
         part = np.asarray(original.crop((*corner, *(corner + extent))))
         scene = self.furnished(part, scale * zoom)
-        original.paste(Image.fromarray(scene.shown), tuple(corner))
+        original.paste(Image.fromarray(scene.unedited), tuple(corner))
         small = shrink(self._toned(Image.fromarray(scene.edited)), tuple(size), self.rng)
         if zoom > 1:
             small = self._blown_up(small, zoom)
@@ -82,30 +82,32 @@ class HidingMaker:
 
     def furnished(self, scene: Bytes, scale: float) -> Furnished:
         """For a copy that is `scale` times smaller."""
-        shown, edited, secrets = Image.fromarray(scene), Image.fromarray(scene), list[Box]()
+        unedited, edited, secrets = Image.fromarray(scene), Image.fromarray(scene), list[Box]()
         hidden_share = _HIDDEN_SHARE * (self.rng.random() > _UNTOUCHED_SHARE)
-        taken = np.zeros(shown.size, np.bool_)
+        taken = np.zeros(unedited.size, np.bool_)
         for _ in range(self.things):
             heights = _LARGE_HEIGHTS if self.rng.random() < _LARGE_SHARE else _HEIGHTS
             thing, rim = self._thing(round(scale * self._between(heights)))
-            if thing.width >= shown.width or thing.height >= shown.height:
+            if thing.width >= unedited.width or thing.height >= unedited.height:
                 continue
-            left, top = self.rng.integers(np.subtract(shown.size, thing.size)).tolist()
+            left, top = self.rng.integers(np.subtract(unedited.size, thing.size)).tolist()
             box = left, top, left + thing.width, top + thing.height
             if (place := taken[left : box[2], top : box[3]]).any():
                 continue
-            place[:], behind = True, shown.crop(box)
-            outline = self._outline(thing.size)
-            for picture in (shown, edited) if self.rng.random() < _PASTED_SHARE else ():
-                picture.paste(thing, box, None if rim else outline)
-            if self.rng.random() < hidden_share:
-                secrets.append(inner := (left + rim, top + rim, box[2] - rim, box[3] - rim))
-                if self.rng.random() < self.removed_share:
-                    edited.paste(behind, box)
-                    secrets[-1] = box
-                else:
-                    edited.paste(self._cover(shown, inner, scale), inner, None if rim else outline)
-        return Furnished(np.asarray(shown), np.asarray(edited), secrets)
+            place[:], behind = True, unedited.crop(box)
+            outline = None if rim else self._outline(thing.size)
+            if self.rng.random() < _PASTED_SHARE:
+                unedited.paste(thing, box, outline)
+                edited.paste(thing, box, outline)
+            if self.rng.random() >= hidden_share:
+                continue
+            if self.rng.random() < self.removed_share:
+                edited.paste(behind, box)
+            else:
+                box = left + rim, top + rim, box[2] - rim, box[3] - rim
+                edited.paste(self._cover(unedited, box, scale), box, outline)
+            secrets.append(box)
+        return Furnished(np.asarray(unedited), np.asarray(edited), secrets)
 
     def _thing(self, height: int) -> tuple[Image.Image, int]:
         """Print, a pattern or a shrunk part of a photo, and the width of a rim that stays in view."""
@@ -125,7 +127,7 @@ class HidingMaker:
 
     def _sign(self, height: int) -> tuple[Image.Image, int]:
         font, rim = ImageFont.load_default(height), int(self.rng.integers(1, 7))
-        text = "".join(self.rng.choice(_SIGNS, self.rng.integers(2, 9)))
+        text = "".join(self.rng.choice(_ALPHABET, self.rng.integers(2, 9)))
         light, dark = (tuple(self.rng.integers(*span, 3)) for span in ((150, 256), (0, 110)))
         paper, ink = (light, dark) if self.rng.random() < 0.75 else (dark, light)
         sign = Image.new("RGB", (round(font.getlength(text)) + 2 * rim, height + 2 * rim), paper)
@@ -147,6 +149,8 @@ class HidingMaker:
             return part.filter(blur)
         if kind < 0.55:
             return picture.filter(blur).crop(box)  # which draws in what lies around it
+        if kind < 0.6:
+            return Image.new("RGB", part.size, tuple(self.rng.choice((0, 0, 255), 3)))
         block = scale * self._between(_BLOCKS) if kind < 0.93 else max(part.size)
         blocks = [max(round(side / block), 1) for side in part.size]
         return part.resize(blocks, Image.Resampling.BOX).resize(part.size, Image.Resampling.NEAREST)
@@ -171,11 +175,10 @@ class HidingMaker:
 
     def _damaged(self, copy: Image.Image) -> Image.Image:
         kind = self.rng.random()
-        if kind < 0.05:
-            return copy.quantize(palette=copy.quantize(self.rng.choice((32, 64, 256)))).convert(
-                "RGB"
-            )
-        if kind < 0.11:
+        if kind < 0.07:
+            plain = copy.quantize(self.rng.choice((32, 64, 128, 256)))
+            return (plain if kind < 0.04 else copy.quantize(palette=plain)).convert("RGB")
+        if kind < 0.12:
             return copy
         if kind < 0.17:
             copy = self._compressed(copy)

@@ -84,12 +84,12 @@ def likeness(photos: list[Bytes]) -> float:
     return -float(np.mean(distances)) if np.mean(grids) <= _MOST_GRID else -np.inf
 
 
-def view_alarms(photos: list[Bytes]) -> float:
+def carry_over_score(photos: list[Bytes]) -> float:
     """Minus the cost of the detector's mistakes on made-up views."""
     return -_cost_of_mistakes("carry_over.onnx", carry_over.examples(photos), len(photos))
 
 
-def copy_alarms(photos: list[Bytes]) -> float:
+def erasure_score(photos: list[Bytes]) -> float:
     """The same on made-up web copies."""
     return -_cost_of_mistakes("erasure.onnx", erasure.examples(photos), len(photos))
 

@@ -38,6 +38,7 @@ class Unused(StrEnum):
     OUTDONE = "another view holds far more detail"
     BESIDE_ORIGINAL = "the original was used alone"
     LESSER_VIEW = "other views promised more"
+    BLURRED = "the input is blurred all over, as if on purpose"
     UNSUPPORTED = "the input bears out none of its detail"
 
 

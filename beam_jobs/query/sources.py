@@ -114,6 +114,9 @@ class Sources:
                 notes.credit(photo, share, shares, candidate.same_photo, homography=homography)
             else:
                 candidate.unused = Unused.UNSUPPORTED
+        for original in self.originals:
+            if original.copy.damage.is_deliberate:
+                original.candidate.unused = Unused.BLURRED
         return restored.levels
 
     def _views(self, scale: float) -> list[tuple[Candidate, Reference]]:

@@ -1,5 +1,7 @@
 """Saving a picture as its copy was saved, to see what that does to each part of it."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 import PIL.Image
@@ -18,11 +20,24 @@ def saved_like(clean: Floats, copy: Floats) -> Floats:
     pixels, theirs = to_bytes(copy), to_bytes(clean)
     palette = PIL.Image.fromarray(pixels).getcolors(256)
     if palette and (len(palette) < _FEW_GREYS or np.ptp(pixels, axis=2).any()):
-        holder = PIL.Image.new("P", (1, 1))
-        holder.putpalette(np.array([colour for _, colour in palette], np.uint8).tobytes())
-        dithered = PIL.Image.fromarray(theirs).quantize(palette=holder)
-        return np.asarray(dithered.convert("RGB"), np.float32)
+        return _in_palette(theirs, [colour for _, colour in palette], pixels).astype(np.float32)
     return _as_jpeg(theirs[..., ::-1], _quality(clean, copy))[..., ::-1].astype(np.float32)
+
+
+def _in_palette(clean: Bytes, colours: list[Any], copy: Bytes) -> Bytes:
+    """Dithered or not, whichever is more like the copy."""
+    holder = PIL.Image.new("P", (1, 1))
+    holder.putpalette(np.array(colours, np.uint8).tobytes())
+    plain, dithered = (
+        np.asarray(PIL.Image.fromarray(clean).quantize(palette=holder, dither=how).convert("RGB"))
+        for how in (PIL.Image.Dither.NONE, PIL.Image.Dither.FLOYDSTEINBERG)
+    )
+    # Dither does not repeat pixel by pixel, but it keeps the mean colour of each spot.
+    return min(
+        plain,
+        dithered,
+        key=lambda one: cv2.norm(*(cv2.blur(x, (3, 3)) for x in (one, copy)), cv2.NORM_L1),
+    )
 
 
 def _quality(clean: Floats, copy: Floats) -> int:

@@ -24,6 +24,7 @@ _LEAST_SAMPLES, _MOST_SAMPLES = 30, 30_000
 _LEAST_NOISE = 0.5  # levels
 # In multiples of the noise: a miss that proves an edit, and one that extends it.
 _PROOF, _HINT = 3.2, 2.2
+_GROSS_MISS = 60.0  # levels, which blurring seldom reaches
 _RINGING = 0.15  # of a strong miss, which compression spreads around it
 _BLURRED_SPILL = 0.5  # a blurred miss ends where it has fallen by half
 _ALIASING = 0.04  # of the contrast, by which ways of shrinking differ
@@ -56,7 +57,10 @@ class Edits:
         return self._solid(self._missed)
 
     def erasure(self, large: Floats) -> Erasure:
-        """The closest look. `large` is the (H, W, 3) levels that `clean` was shrunk from."""
+        """The plain edits, and the evidence of fainter ones.
+
+        `large` is the (H, W, 3) levels that `clean` was shrunk from.
+        """
         shrinking = Shrinking.of(large, self.clean, luma(self.ours))
         grey = shrinking.like(luma(self.ours), luma(self.theirs), _eroded(self.inside))
         exact = replace(self, theirs=_with_luma(self.theirs, grey))
@@ -102,8 +106,11 @@ class Edits:
     def _hidden(self) -> Mask:
         ours, theirs, saved = self._greys
         noise = _LEAST_NOISE + self._noise(np.abs(ours - theirs), self._contrast)
+        # The edge of a bar or a sticker would drown the detail beside it, which is still there.
+        is_gross = np.abs(cv2.blur(ours - theirs, _THREE.shape)) > _GROSS_MISS
+        ours = np.where(_dilated(is_gross, _FIVE), saved, ours)
         # Compression smooths too, so detail counts as hidden only if it would have survived that.
-        hidden = smoothed_over(ours, theirs, noise, also=saved) | softened(*self._greys)
+        hidden = smoothed_over(ours, theirs, noise, also=saved) | softened(ours, theirs, saved)
         return hidden & self.inside
 
     @lazy

@@ -12,7 +12,7 @@ from sr_engine.arrays import Floats, Mask
 from sr_engine.compute import lazy
 from sr_engine.copies.quantisation import Excess
 from sr_engine.imaging.resample import blur
-from sr_engine.matching.detection import WINDOWS, compressed, detected, flattening
+from sr_engine.matching.detection import WINDOWS, detected, flattening, squashed
 from sr_engine.robust import every_nth
 
 _PATTERN_SIGMA, _SURROUNDINGS = 1.5, 6  # pixels
@@ -33,14 +33,16 @@ class Erasure:
     """The RMS of the detail that the original would add to each pixel."""
     excess: Excess | None
     inside: Mask
-    edited: Mask
-    """Where the original reaches, and where plainer edits were found."""
+    plain_edits: Mask
+    """Where the original reaches, and the edits that rules have found."""
 
     def mask(self) -> Mask:
-        """With the plainer edits."""
+        """Where nothing may be taken: the plain edits, and what the network finds besides."""
         if not self.usable.any():
-            return self.edited
-        return self.edited | (detected("erasure.onnx", self.features(), self.usable) & self.inside)
+            return self.plain_edits
+        return self.plain_edits | (
+            detected("erasure.onnx", self.features(), self.usable) & self.inside
+        )
 
     def features(self) -> Floats:
         """(planes, H, W), each of about unit strength."""
@@ -55,12 +57,12 @@ class Erasure:
             np.full_like(self.ours, _PERCENT * excess.usual),
             *(plane for side in WINDOWS for plane in self._flattening(excess, side)),
         ]
-        flags = self.inside, self.edited, np.full_like(self.inside, self.excess is not None)
-        return np.stack([*map(compressed, levels), *flags], dtype=np.float32)
+        flags = self.inside, self.plain_edits, np.full_like(self.inside, self.excess is not None)
+        return np.stack([*map(squashed, levels), *flags], dtype=np.float32)
 
     @lazy
     def usable(self) -> Mask:
-        return self.inside & ~self.edited
+        return self.inside & ~self.plain_edits
 
     @lazy
     def _lost(self) -> Floats:

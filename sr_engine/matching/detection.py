@@ -12,18 +12,23 @@ WINDOWS = 3, 5
 """The sides, in pixels, of the windows whose flattening is measured."""
 _PROOF, _HINT = 0.0, -2.0  # log odds that prove a find, and that extend it
 _NEIGHBOURS = np.ones((3, 3), np.bool_)
-_TILE, _REACH = 512, 12  # pixels that a network takes at once, and that it sees on each side
+DILATIONS = 1, 3, 2
+"""Of the first convolution in each of a network's residual blocks."""
+_TILE, _REACH = 512, sum(DILATIONS) + len(DILATIONS)  # pixels taken at once, and seen on each side
 
 
 def detected(network: str, features: Floats, where: Mask | bool = True) -> Mask:
-    """What a network finds in (planes, H, W) features, with a margin of one pixel."""
+    """What a network finds in (planes, H, W) features, with a margin of one pixel.
+
+    A find outside `where` is dropped, but still vouches for the faint rim that it has inside.
+    """
     odds = np.empty_like(features[0])
     for tile in tiles(odds.shape, _TILE, _REACH):
         odds[tile.own()] = assets.run_network(network, features[:, *tile.padded()])[0][
             tile.within()
         ]
     found = ndimage.binary_propagation(odds > _PROOF, _NEIGHBOURS, odds > _HINT) & where
-    return ndimage.binary_dilation(found)
+    return ndimage.binary_dilation(found, _NEIGHBOURS)
 
 
 def flattening(grey: Floats, misses: list[Floats], side: int) -> list[Floats]:
@@ -41,6 +46,6 @@ def flattening(grey: Floats, misses: list[Floats], side: int) -> list[Floats]:
     return [plane.astype(np.float32) for plane in (norm, *(cross / norm for cross in crosses))]
 
 
-def compressed(levels: Floats) -> Floats:
+def squashed(levels: Floats) -> Floats:
     """Brought to about unit strength, however large they are."""
     return np.arcsinh(levels) / 2

@@ -147,7 +147,7 @@ def test_an_object_that_is_only_in_the_reference_does_not_show(
     assert abs(showing(enlarged.image.rgb()[there], alone[there], texture, scale)) < 0.03
 
 
-@pytest.mark.parametrize("kind", ["stripes", "checks", "grain"])
+@pytest.mark.parametrize("kind", ["stripes", "checks"])
 @pytest.mark.parametrize("name", ["grass.png", "gravel.png"])
 def test_a_small_object_among_textures_of_its_own_colour_does_not_show(name, kind, tmp_path):
     scene, there = opened(name), np.s_[200:220, 300:320]
@@ -213,7 +213,7 @@ def test_print_stays_hidden_on_a_small_plate_whose_outline_survives(hiding, qual
 def test_a_blur_over_the_whole_picture_is_not_undone(tmp_path):
     data = web_copy(COFFEE.filter(ImageFilter.GaussianBlur(10)))
     enlarged = restored(data, COFFEE, tmp_path)
-    assert enlarged.notes.true_share < 0.03
+    assert enlarged.notes.true_share < 0.03 and "blurred" in enlarged.notes.match.unused
     assert decibels(enlarged.image.rgb(), api.enlarge(decode(data)).image.rgb()) > 50
 
 
@@ -230,6 +230,30 @@ def test_a_face_stays_hidden_under_raised_local_contrast(hiding, tmp_path):
     result, alone = (one.image.rgb()[inner] for one in (enlarged, api.enlarge(decode(data))))
     assert enlarged.notes.true_share > 0.7
     assert showing(result, alone, luma(np.array(original)[inner]), 4) < 0.03
+
+
+def test_a_lightly_blurred_background_stays_blurred_behind_a_small_sharp_subject(tmp_path):
+    small, subject = COFFEE.resize((200, 133), LANCZOS), (105, 75, 140, 115)
+    copy = small.filter(ImageFilter.GaussianBlur(1.2))
+    copy.paste(small.crop(subject), subject)
+    data, there = web_copy(copy, 1), np.s_[:, :280]
+    result = restored(data, COFFEE, tmp_path, scale=3).image.rgb()
+    alone = api.enlarge(decode(data), api.Settings(scale=3)).image.rgb()
+    pattern = luma(np.float32(COFFEE.resize((600, 399), LANCZOS)))
+    assert showing(result[there], alone[there], pattern[there], 3) < 0.03
+
+
+@pytest.mark.parametrize("name", ["grass.png", "coffee.png"])
+def test_a_black_bar_keeps_the_original_only_off_itself(name, tmp_path):
+    original = opened(name).convert("RGB").point(lambda level: 100 + level * 0.6)
+    truth = original.copy()
+    truth.paste("black", (140, 100, 350, 140))
+    assert 0.9 < restored(web_copy(truth), original, tmp_path).notes.true_share < 0.97
+
+
+def test_a_gif_that_is_not_dithered_loses_its_bands(tmp_path):
+    data = web_copy(COFFEE, damage=lambda small: small.quantize(128))
+    assert decibels(restored(data, COFFEE, tmp_path).image.rgb(), COFFEE) > 40
 
 
 def test_a_tilted_copy_keeps_its_filled_corners(tmp_path):

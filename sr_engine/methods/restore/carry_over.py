@@ -8,7 +8,7 @@ import numpy as np
 
 from sr_engine.arrays import Floats, Mask
 from sr_engine.imaging.colour import luma
-from sr_engine.matching.detection import WINDOWS, compressed, detected, flattening
+from sr_engine.matching.detection import WINDOWS, detected, flattening, squashed
 from sr_engine.methods.restore.fusion import Case, trust
 
 
@@ -22,4 +22,4 @@ def features(small: Floats, case: Case, weights: Floats) -> Floats:
     theirs = luma(case.comparison.theirs)
     lost: Floats = theirs - luma(small)
     levels = [plane for side in WINDOWS for plane in flattening(theirs, [lost], side)]
-    return np.concatenate([case.features, [trust(weights), *map(compressed, levels)]])
+    return np.concatenate([case.features, [trust(weights), *map(squashed, levels)]])

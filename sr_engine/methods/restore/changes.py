@@ -1,8 +1,7 @@
 """Where the scene has changed between a reference and the input.
 
 The fusion network learns this too, but only as a matter of odds. Carrying over what is no longer
-there is worse than a missed gain, so plain changes are also ruled out here. `carry_over` finds the
-small and faint ones.
+there is worse than a missed gain, so it is also a rule. `carry_over` finds fainter changes.
 """
 
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from sr_engine.methods.restore.proposal import Evidence
 _BAND_SIGMA, _LOCAL_SIGMA = 1.2, 1.5  # input pixels
 # A miss proves a change when it passes these levels, plus a part of the edge's contrast, plus a
 # multiple of the misses nearby.
-_NOISE_FLOOR, _EDGE_TOLERANCE, _USUAL_MISSES = 6.0, 0.2, 4
+_NOISE_FLOOR, _EDGE_TOLERANCE, _USUAL_MISSES = 3.5, 0.16, 3
 _NEARBY = 15  # input pixels
 _LOSSY_CHROMA_TRUST = 0.35  # compression halves the resolution of colour, and bleeds it
 _LEAST_PIXELS = 3  # lone outliers are glints
@@ -31,6 +30,9 @@ _FAINT_DETAIL, _USUAL_STRENGTH = 0.7, 1.0
 _STRONG_DETAIL, _MOST_STRENGTH = 10.0, 4.0
 _CLOSE = 0.4  # of the energy in the input's finest octave, that is missed
 _MISS_PENALTY = 0.5
+# A bad fit misses this share of that energy, and this many times what is usual in the picture.
+_LOOSE, _USUAL_MISFITS = 0.3, 1.5
+_CLEAR_DETAIL, _CLEAR_STRENGTH = 3.0, 2.0  # levels, and multiples of the input's own finest detail
 _COLOUR_FLOOR, _USUAL_COLOUR_MISSES = 4.0, 4
 _LOSSY_COLOUR_TRUST = 0.5  # as for chroma, but for the colours of whole spots
 _MEDIAN_STEPS = 4  # to a level, since OpenCV's wide median takes only bytes
@@ -85,6 +87,7 @@ def changed(comparison: Comparison, evidence: Evidence, *, lossy: bool) -> Mask:
     outlandish = (strength > _STRONG_DETAIL + _MOST_STRENGTH * support) & ~agrees_closely
     ruled_out = (_contradicted(comparison, lossy) > 0) | _solid(outlandish)
     ruled_out |= _solid(_recoloured(evidence, lossy) & unsupported)
+    ruled_out |= _solid(_misplaced(comparison, evidence))
     # What is ruled out in part of an object is ruled out in all of it.
     ruled_out |= ndimage.binary_propagation(ruled_out & outlandish, mask=outlandish)
     closed = cv2.morphologyEx(ruled_out.astype(np.uint8), cv2.MORPH_CLOSE, _SQUARE)
@@ -95,6 +98,19 @@ def changed(comparison: Comparison, evidence: Evidence, *, lossy: bool) -> Mask:
 def _solid(mask: Mask) -> Mask:
     """Without its specks and hairlines."""
     return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _SMALL_SQUARE) > 0
+
+
+def _misplaced(comparison: Comparison, evidence: Evidence) -> Mask:
+    """Strong detail on a spot that fits far worse than the rest.
+
+    Among textures, a small object borrows support from its surroundings, but it still fits badly.
+    """
+    bands = comparison.bands
+    usual = np.median(bands.miss[evidence.reached > 0])
+    fits_badly = bands.miss > np.maximum(_USUAL_MISFITS * usual, _LOOSE * bands.ours)
+    return fits_badly & (
+        comparison.strength > _CLEAR_DETAIL + _CLEAR_STRENGTH * np.sqrt(bands.ours)
+    )
 
 
 def _recoloured(evidence: Evidence, lossy: bool) -> Mask:

@@ -16,7 +16,7 @@ from sr_engine.arrays import Floats, Size, size_of
 from sr_engine.compute import compiled, in_bands, in_parallel
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur, resize, scaled
-from sr_engine.matching.detection import compressed
+from sr_engine.matching.detection import squashed
 from sr_engine.methods.prior import SCALE, prior
 from sr_engine.methods.restore.changes import Comparison, changed
 from sr_engine.methods.restore.proposal import Evidence, Proposal
@@ -129,7 +129,7 @@ def _agreement_planes(comparison: Comparison, raw: Floats) -> list[Floats]:
     misfit = _log_energy(bands.miss) - _log_energy(bands.ours)
     return [
         *map(_log_energy, energies),
-        *map(compressed, signed),
+        *map(squashed, signed),
         *map(_log_energy, (bands.ours, bands.theirs)),
         misfit,
         *(blur(plane, _SURROUNDINGS) for plane in (misfit, _log_energy(bands.miss))),

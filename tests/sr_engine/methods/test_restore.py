@@ -154,6 +154,16 @@ def test_edges_between_greys_excuse_no_change_of_colour(tint):
     assert ruled_out(BARS, theirs, 5)[SMALL_OBJECT].all()
 
 
+def test_strong_detail_is_taken_among_textures_only_where_it_fits():
+    rng = np.random.default_rng(0)
+    ours, other = rng.normal(128, 2.5, (2, 48, 48, 1)).astype(np.float32).repeat(3, axis=3)
+    theirs, strength = ours + (other - 128) / 2, np.full((48, 48), 1, np.float32)
+    strength[SMALL_OBJECT] = 9.5
+    assert not ruled_out(ours, ours, strength).any()
+    theirs[SMALL_OBJECT] = other[SMALL_OBJECT]
+    assert ruled_out(ours, theirs, strength)[SMALL_OBJECT].all()
+
+
 @pytest.mark.parametrize("kernel", ["NEAREST", "BILINEAR", "BICUBIC", "LANCZOS"])
 def test_an_enlarged_copy_is_no_sharper(kernel):
     small, truth = metrics.make_test_pair(photo("astronaut.png"), 4)
