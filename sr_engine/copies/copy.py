@@ -59,6 +59,8 @@ class Copy:
     edits: Edits
     framed: Bytes
     """The photo as the copy frames it, at the size that it is compared from."""
+    is_stretched: bool
+    """Whether `framed` has a stretch from padding, which `framing` leaves out."""
 
     @classmethod
     def fit(cls, small: Floats, photo: Bytes, framing: Framing) -> Self:
@@ -66,7 +68,8 @@ class Copy:
         size, at_hand = size_of(small), framing.for_size(size_of(photo)).native_size
         scale = np.clip(min(np.divide(at_hand, size)), 1, _FITTED_SCALE)
         framed = framing.render(photo, scaled(size, scale))
-        framing = framing.without_padding(size)
+        stretched, framing = framing, framing.without_padding(size)
+        is_stretched = not np.array_equal(stretched.matrix, framing.matrix)
         covered = framing.covered(size)
         inside = cv2.erode(covered.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
 
@@ -89,7 +92,8 @@ class Copy:
         if not damage.is_deliberate and (shading := Shading.fit(clean, small, inside)):
             clean, damage = predicted(look := replace(look, shading=shading))
             expected = damage.of_picture(clean)
-        return cls(photo, framing, look, damage, Edits(small, expected, clean, covered), framed)
+        edits = Edits(small, expected, clean, covered)
+        return cls(photo, framing, look, damage, edits, framed, is_stretched)
 
     @lazy
     def edited(self) -> Mask:
@@ -112,7 +116,9 @@ class Copy:
 
     def render(self, size: Size) -> Floats:
         """(H, W, 3) levels, right wherever the copy is not `edited`."""
-        return self.look.applied(self.framing.render(self.photo, size), self.framing)
+        is_at_hand = size == size_of(self.framed) and not self.is_stretched
+        framed = self.framed if is_at_hand else self.framing.render(self.photo, size)
+        return self.look.applied(framed, self.framing)
 
 
 def _border_colour(small: Floats, covered: Mask) -> Floats:
