@@ -97,13 +97,15 @@ class Framing:
         if np.abs(tilts).max() > _TILT_SLACK * slack:
             return self
         start = self.matrix[:, 2] + tilts.sum(axis=1) / 2
-        edges = np.stack([start, start + (sides - tilts).sum(axis=1)])
-        edges = np.where(np.abs(edges - np.rint(edges)) < tolerance, np.rint(edges), edges)
+        found = np.stack([start, start + (sides - tilts).sum(axis=1)])
+        edges = np.where(np.abs(found - np.rint(found)) < tolerance, np.rint(found), found)
         for own_edge, reach in (
             (np.zeros(2), slack / _FIRST_EDGE),
             (np.array(self.photo[::-1]), tolerance / _LAST_EDGE),
         ):
-            edges = np.where(np.abs(edges - own_edge) < reach, own_edge, edges)
+            # Rounding may have taken an edge out of reach, or brought it within.
+            nearest = np.minimum(np.abs(found - own_edge), np.abs(edges - own_edge))
+            edges = np.where(nearest < reach, own_edge, edges)
         upright = (sides != tilts) * (edges[1] - edges[0])[:, None]
         return replace(self, matrix=np.c_[upright, edges[0]])
 
