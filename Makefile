@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: demo test lint wheel-test training-test flink-test schemas
@@ -23,7 +24,7 @@ wheel-test:
 
 # Takes micromamba, since PyPI's PyTorch would bring gigabytes of CUDA.
 training-test:
-	[ -d .venv/training ] || micromamba create -q -y -p $(CURDIR)/.venv/training -c conda-forge python=3.11 pip pytorch-cpu 'torchvision=*=cpu*'
+	[ -d .venv/training ] || micromamba create -q -y -p $(CURDIR)/.venv/training -c conda-forge python=$(VERSION) pip pytorch-cpu 'torchvision=*=cpu*'
 	.venv/training/bin/python -m pip install --quiet --editable '.[train]' pytest
 	.venv/training/bin/python -m pytest --noconftest tests/training/test_whole_run.py
 

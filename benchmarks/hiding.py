@@ -68,7 +68,7 @@ def _trial(original: Photo, rng: np.random.Generator) -> Iterator[tuple[str, Thi
         for kind, cell in zip(_HEIGHTS, rng.permutation(len(_HEIGHTS)).tolist(), strict=True)
     ]
     (kind, quality), size = _FILES[rng.integers(len(_FILES))], np.floor_divide(_FRAME, _SCALE)
-    small = edited.crop((0, 0, *_FRAME)).resize(size.tolist(), rng.choice(_FILTERS))
+    small = edited.crop((0, 0, *_FRAME)).resize(size.tolist(), int(rng.choice(_FILTERS)))
     small.save(file := io.BytesIO(), kind, quality=quality)
     alone = luma(api.enlarge(decode(file.getvalue())).image.rgb())
     pattern = metrics.fine_detail(luma(np.asarray(original))[: _FRAME[1], : _FRAME[0]], _SCALE)
@@ -79,7 +79,7 @@ def _trial(original: Photo, rng: np.random.Generator) -> Iterator[tuple[str, Thi
             reference.save(named.name)
             references = [api.NamedPhoto.read(named.name)]
         result = api.enlarge(decode(file.getvalue()), references=references)
-        if not result.notes.sources or result.notes.match.kind != source:
+        if not (result.notes.sources and result.notes.match and result.notes.match.kind == source):
             continue  # nothing can show from a reference that was not used, so it is no case
         added = luma(result.image.rgb()) - alone
         for thing in things:

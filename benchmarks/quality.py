@@ -58,7 +58,7 @@ def _gains(paths: list[Path], scale: int, thumbnail: bool, index: Path) -> Float
             api.upscale(inputs, Path(scratch, "out"), api.Settings(scale=scale, detail=0), index=i)
             for i in (None, index)
         )
-        return np.array([list(map(_gain, run, pairs)) for run in runs])
+        return np.array([list(map(_gain, run, pairs, strict=True)) for run in runs])
 
 
 def _gain(outcome: Outcome, pair: tuple[Image, Bytes]) -> float:

@@ -1,7 +1,7 @@
 # A Beam worker with scenesr and its assets. Build it from the repository's root:
 #   docker build -f deploy/Dockerfile -t scenesr .
 # Python's minor version and Beam's must be those of the machine that launches jobs.
-ARG PYTHON=3.11
+ARG PYTHON=3.14
 ARG BEAM=2.79.0
 FROM apache/beam_python${PYTHON}_sdk:${BEAM} AS beam
 

@@ -4,10 +4,9 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property
+from contextlib import contextmanager, suppress
 from itertools import pairwise, starmap
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import cv2
 import numba
@@ -18,10 +17,6 @@ from numba.core import event
 from sr_engine.arrays import Ints
 from sr_engine.threads import thread_pool
 
-Function = TypeVar("Function", bound=Callable[..., object])
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
-
 CORES: int = numba.config.NUMBA_DEFAULT_NUM_THREADS  # the cores that this process may use
 _BANDS = 2
 _POOL_NAME = "engine"
@@ -31,7 +26,7 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., object]](function: Function) -> Function:
     """Compile with numba, once per machine, releasing the GIL so that threads share the cores."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # raised when neither the package nor the home folder is writable
@@ -39,23 +34,12 @@ def compiled(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., object]](function: Function) -> Function:
     """As `compiled`, for a part of an inner loop, where a call would cost more than its work.
 
     It counts no references to its arrays, so it cannot make or return any.
     """
     return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
-
-
-class lazy(cached_property[Outcome]):
-    """`cached_property` without the lock that Python 3.11 shares between all instances.
-
-    With it, threads that work on different photos would take turns.
-    """
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        super().__set_name__(owner, name)
-        self.lock = nullcontext()
 
 
 class _CompileNotice(event.Listener):
@@ -80,7 +64,9 @@ def free_cores() -> int:
     return 1 if threading.current_thread().name.startswith(_POOL_NAME) else CORES
 
 
-def in_parallel(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+def in_parallel[Item, Outcome](
+    function: Callable[[Item], Outcome], items: Iterable[Item]
+) -> list[Outcome]:
     """`map` on the shared threads. Of nested calls, the outermost with several items spreads its work."""
     items = list(items)
     is_spread = len(items) > 1 and free_cores() > 1
@@ -89,7 +75,7 @@ def in_parallel(function: Callable[[Item], Outcome], items: Iterable[Item]) -> l
     )
 
 
-def in_bands(function: Callable[[range], Outcome], rows: int) -> list[Outcome]:
+def in_bands[Outcome](function: Callable[[range], Outcome], rows: int) -> list[Outcome]:
     """Work on bands of rows in parallel. They are the same on any machine, and so are results."""
     cuts = (rows * band // _BANDS for band in range(_BANDS + 1))
     return in_parallel(function, starmap(range, pairwise(cuts)))
@@ -110,7 +96,7 @@ def has_spare_core() -> bool:
     return max(len(_busy_threads), 1) * 2 <= free_cores()
 
 
-def in_background(function: Callable[[], Outcome]) -> Future[Outcome]:
+def in_background[Outcome](function: Callable[[], Outcome]) -> Future[Outcome]:
     """Start work on a shared thread. Only a thread that is not one of those may wait for it."""
     return thread_pool(_POOL_NAME, CORES).submit(function)
 

@@ -1,17 +1,16 @@
 """Fitting a model to pixels of which some were edited, or show something else."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sr_engine.arrays import Floats
 
-Rows = TypeVar("Rows", bound=NDArray[Any])
 _ROUNDS = 4
 
 
-def every_nth(rows: Rows, most: int) -> Rows:
+def every_nth[Rows: NDArray[Any]](rows: Rows, most: int) -> Rows:
     """At most so many of the rows, evenly spread."""
     return rows[:: len(rows) // most + 1]  # type: ignore[return-value]
 

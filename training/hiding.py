@@ -176,7 +176,7 @@ class HidingMaker:
     def _damaged(self, copy: Image.Image) -> Image.Image:
         kind = self.rng.random()
         if kind < 0.07:
-            plain = copy.quantize(self.rng.choice((32, 64, 128, 256)))
+            plain = copy.quantize(int(self.rng.choice((32, 64, 128, 256))))
             return (plain if kind < 0.04 else copy.quantize(palette=plain)).convert("RGB")
         if kind < 0.12:
             return copy

@@ -70,6 +70,7 @@ def _fit_spreads(photos: list[Bytes], descriptors: list[Descriptor], out: Path) 
     ]
     np.savez(
         out / "spreads.npz",
+        allow_pickle=False,
         **{name: np.mean([row[name].std() for row in rows]) for name in rows[0]},
     )
 

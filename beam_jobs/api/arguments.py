@@ -34,7 +34,7 @@ def exclusions_of(given: Sequence[Location], sources: list[str]) -> tuple[str, .
 
 
 def check_reach(
-    options: "PipelineOptions | None",
+    options: PipelineOptions | None,
     locations: Iterable[Location | None],
     index: Location | None = None,
 ) -> None:

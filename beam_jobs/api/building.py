@@ -40,7 +40,7 @@ def crawl(
     into: Location,
     rules: Rules = Rules(),
     *,
-    options: "PipelineOptions | None" = None,
+    options: PipelineOptions | None = None,
     watcher: Watcher | None = None,
 ) -> CrawlSummary:
     """Download the photos of a list of URLs or a Flickr search, with a manifest of their credits."""
@@ -75,7 +75,7 @@ def index(
     bring_back: bool = False,
     exclude: Iterable[Location] = (),
     unexclude: Iterable[Location] = (),
-    options: "PipelineOptions | None" = None,
+    options: PipelineOptions | None = None,
     watcher: Watcher | None = None,
 ) -> Indexed:
     """Bring an index up to date with files, folders or globs, creating it if need be.

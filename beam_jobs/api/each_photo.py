@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Self, cast
 
 from beam_jobs.jobs.launcher import Watcher, launching
 from beam_jobs.library.search import Library
@@ -14,8 +14,6 @@ from sr_engine.compute import limit_library_threads
 
 if TYPE_CHECKING:
     from apache_beam.options.pipeline_options import PipelineOptions
-
-Kind = TypeVar("Kind", bound=Report)
 
 
 @dataclass(frozen=True)
@@ -31,14 +29,14 @@ class Inputs:
         return cls(sources, exclude, list(find_inputs(sources, exclude, on_unread)))
 
 
-def run_task(
+def run_task[Kind: Report](
     task: PhotoTask,
     inputs: Inputs,
     kind: type[Kind],
     on_report: Callable[[Kind], None],
     *,
     scratch: str,
-    options: "PipelineOptions | None",
+    options: PipelineOptions | None,
     watcher: Watcher | None,
 ) -> list[Kind]:
     """The reports in the order of their inputs. A cluster's come back by way of `scratch`."""

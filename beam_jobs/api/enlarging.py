@@ -52,7 +52,7 @@ def upscale(
     model: Location | None = None,
     exclude: Sequence[Location] = (),
     report: Location | None = None,
-    options: "PipelineOptions | None" = None,
+    options: PipelineOptions | None = None,
     watcher: Watcher | None = None,
     on_outcome: Callable[[Outcome], None] = lambda _: None,
     on_unread: OnUnread = lambda _: None,

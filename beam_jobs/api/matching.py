@@ -27,7 +27,7 @@ def match(
     exclude: Sequence[Location] = (),
     csv: Location | None = None,
     report: Location | None = None,
-    options: "PipelineOptions | None" = None,
+    options: PipelineOptions | None = None,
     watcher: Watcher | None = None,
     on_match: Callable[[Match], None] = lambda _: None,
     on_unread: OnUnread = lambda _: None,

@@ -37,7 +37,7 @@ def serve(
     deadline: float | None = None,
     lanes: int | None = None,
     stop: threading.Event | None = None,
-    options: "PipelineOptions | None" = None,
+    options: PipelineOptions | None = None,
 ) -> dict[str, int]:
     """Answer queries until `stop` is set. Returns how many were ok, failed and so on."""
     from beam_jobs.jobs import placement, runner

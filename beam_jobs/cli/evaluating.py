@@ -90,7 +90,7 @@ def evaluate(
     return _report_failures(evaluation.failed)
 
 
-def _report_failures(failed: Sequence["Failed"]) -> int:
+def _report_failures(failed: Sequence[Failed]) -> int:
     from beam_jobs.storage.photos import uri_of
 
     for item in failed:
@@ -98,7 +98,7 @@ def _report_failures(failed: Sequence["Failed"]) -> int:
     return 1 if failed else 0
 
 
-def _print_findings(findings: "Findings", *, json: bool) -> None:
+def _print_findings(findings: Findings, *, json: bool) -> None:
     say(findings.method)
     for table in findings.tables:
         if json:
@@ -109,8 +109,8 @@ def _print_findings(findings: "Findings", *, json: bool) -> None:
             print_table(*table.lines())
 
 
-def _print_scores(rows: Sequence["Row"]) -> None:
-    def line(row: "Row") -> list[str]:
+def _print_scores(rows: Sequence[Row]) -> None:
+    def line(row: Row) -> list[str]:
         figures = (
             form.format(row.figures[name]) if name in row.figures else ""
             for name, (_, form) in COLUMNS.items()

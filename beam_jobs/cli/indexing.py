@@ -76,7 +76,7 @@ def index(
     return 1 if indexed.summary.unreadable else 0
 
 
-def _describe_counts(indexed: "Indexed") -> str:
+def _describe_counts(indexed: Indexed) -> str:
     from beam_jobs.storage.passing_over import describe_unread
 
     counts = dict.fromkeys(_ALWAYS_COUNTED, 0)
@@ -133,7 +133,7 @@ def neighbors(
         _print_neighbor(match, features=features, json=json)
 
 
-def _print_neighbor(match: "Neighbor", *, features: bool, json: bool) -> None:
+def _print_neighbor(match: Neighbor, *, features: bool, json: bool) -> None:
     by_feature = {name: round(value, 2) for name, value in match.distances.items() if features}
     if json:
         marks = {"same_place": match.same_place, "same_photo": match.same_photo}

@@ -59,7 +59,7 @@ def match(
     from beam_jobs import api
     from schemas.json import to_json
 
-    def show(found: "Match") -> None:
+    def show(found: Match) -> None:
         say_problems(found)
         if json:
             emit(to_json(found, without="exhibit"))
@@ -86,7 +86,7 @@ def match(
     return 1 if counts["failed"] else 0
 
 
-def describe_match(found: "Match") -> str:
+def describe_match(found: Match) -> str:
     """What `upscale` says of one input."""
     if found.kind == "none":
         return "no match"
@@ -96,12 +96,12 @@ def describe_match(found: "Match") -> str:
     return f"{found.kind} {found.path} ({', '.join(remarks)}){unused}{''.join(others)}"
 
 
-def _other_parts(found: "Match") -> list["Match"]:
+def _other_parts(found: Match) -> list[Match]:
     """The originals of a collage's other pictures."""
     return [part for part in found.further if part.kind == "original" and not part.unused]
 
 
-def _print_matches(matches: Sequence["Match"]) -> None:
+def _print_matches(matches: Sequence[Match]) -> None:
     folder = files.split(os.path.commonprefix([m.input for m in matches]))[0]  # noqa: RUF071
     rows = []
     for found in matches:
@@ -111,7 +111,7 @@ def _print_matches(matches: Sequence["Match"]) -> None:
     print_table(("Input", "Kind", "Photo", "Shows", "Size", "Best width", ""), *rows, left=4)
 
 
-def _row(name: str, found: "Match") -> tuple[str, ...]:
+def _row(name: str, found: Match) -> tuple[str, ...]:
     if not found.path:
         return name, found.kind or found.status, "", "", "", "", ""
     shows, size = ", ".join(edits_of(found)) or "all", f"{found.width} x {found.height}"

@@ -32,7 +32,7 @@ def say_unread(counts: Mapping[str, int]) -> None:
         say(f"Passed over {describe_unread(counts)}.")
 
 
-def say_problems(report: "Outcome | Match") -> None:
+def say_problems(report: Outcome | Match) -> None:
     for warning in report.warnings:
         say(f"Warning: {report.input}: {warning}")
     if report.error:

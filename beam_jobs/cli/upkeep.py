@@ -30,7 +30,7 @@ def status(*, index: str, json: bool = False) -> int:
     return 1 if found.damaged else 0
 
 
-def _print_status(found: "Status") -> None:
+def _print_status(found: Status) -> None:
     emit(f"Index {found.name}, format version {found.format_version}")
     emit(f"Qdrant: {found.qdrant or 'embedded'}")
     emit("Files: " + ", ".join(f"{count} {kind}" for kind, count in found.counts.items()))
@@ -78,12 +78,12 @@ def load(*, index: str, qdrant: str) -> None:
     emit(f"{count} scenes in the collections {name}-scenes and {name}-segments")
 
 
-def describe_rejection(sighting: "Sighting") -> str:
+def describe_rejection(sighting: Sighting) -> str:
     fields = _rejection(sighting)
     return f"{fields['status'].capitalize()}: {fields['uri']}: {fields['reason']}"
 
 
-def _rejection(sighting: "Sighting") -> dict[str, str]:
+def _rejection(sighting: Sighting) -> dict[str, str]:
     from beam_jobs.storage.photos import uri_of
 
     status = sighting.Status.Name(sighting.status).lower()

@@ -103,7 +103,7 @@ def report(
     emit(api.report(results, out, index=index, references=reference, inputs=inputs or None))
 
 
-def print_outcome(outcome: "Outcome", *, json: bool) -> None:
+def print_outcome(outcome: Outcome, *, json: bool) -> None:
     from schemas.json import to_json
 
     say_problems(outcome)

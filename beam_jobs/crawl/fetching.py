@@ -156,7 +156,7 @@ class Fetcher:
             raise TransientError(f"not done within {self._rules.deadline:g} s") from None
         except aiohttp.ClientConnectorCertificateError:  # which is a `ValueError` too
             raise RefusedError("failed", "the host's certificate is not valid") from None
-        except (aiohttp.InvalidURL, ValueError):
+        except aiohttp.InvalidURL, ValueError:
             raise RefusedError("invalid", "it, or a redirect from it, is no valid URL") from None
         except aiohttp.ClientError as error:
             raise TransientError(type(error).__name__) from None

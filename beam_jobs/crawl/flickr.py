@@ -40,7 +40,7 @@ class _Window(NamedTuple):
     first: int
     last: int
 
-    def halves(self) -> tuple["_Window", "_Window"]:
+    def halves(self) -> tuple[_Window, _Window]:
         """The newer half comes first."""
         middle = (self.first + self.last) // 2
         return _Window(middle + 1, self.last), _Window(self.first, middle)
@@ -159,7 +159,7 @@ class _Client:
         self.session = open_session(rules)
 
     @classmethod
-    async def open(cls, search: FlickrSearch, rules: Rules) -> "_Client":
+    async def open(cls, search: FlickrSearch, rules: Rules) -> _Client:
         """A session has to be made inside its event loop."""
         return cls(search, rules)
 

@@ -198,7 +198,7 @@ def _json_rows(lines: Iterable[str]) -> Iterator[Row]:
     for line in lines:
         try:
             yield dict(json.loads(line).items())
-        except (json.JSONDecodeError, AttributeError):
+        except json.JSONDecodeError, AttributeError:
             raise ValueError(
                 f"each line should be one JSON object, unlike {_excerpt(line)}"
             ) from None

@@ -76,7 +76,7 @@ def retry_after(headers: Mapping[str, str]) -> float:
         return float(value)
     try:
         date = parsedate_to_datetime(value)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0
     # An HTTP date is in GMT even in the forms that do not say so (RFC 9110, section 5.6.7).
     return max(date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time(), 0)

@@ -122,7 +122,7 @@ def _noise_controls(case: Case, scale: int, prior: Bytes, texture: Bytes) -> dic
     controls = {}
     for name, noise in (("white", white), ("coarse", blur(white, scale * _COARSE_NOISE_SIGMA))):
         fine = fine_detail(noise, scale)
-        added = fine * np.sqrt(max(wanted - present, 0) / fine.var())
+        added = fine * np.sqrt(np.maximum(wanted - present, 0) / fine.var())
         controls[f"prior + {name} noise"] = to_bytes(prior + added[..., None])
     return controls
 
@@ -173,8 +173,8 @@ def _table_row(case: Case, trial: Trial, ours: metrics.Score) -> dict[str, float
     bicubic = attempt(case, "bicubic", trial, None).score
     rmse, bicubic_rmse = (255 * 10 ** (-score.psnr / 20) / contrast for score in (ours, bicubic))
     return {
-        "rmse": rmse,
-        "bicubic_rmse": bicubic_rmse,
+        "rmse": float(rmse),
+        "bicubic_rmse": float(bicubic_rmse),
         "ssim": ours.ssim,
         "bicubic_ssim": bicubic.ssim,
     }

@@ -10,13 +10,11 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from fasteners import ReaderWriterLock  # type: ignore[import-untyped]
 
 from beam_jobs.jobs import faults
-
-Output = TypeVar("Output")
 
 
 class Watcher(Protocol):
@@ -77,7 +75,7 @@ class Launcher:
     def is_in_launching_process(self) -> bool:
         return self.key in _jobs
 
-    def attempt(
+    def attempt[Output](
         self, step: Callable[..., Iterable[Output]], *arguments: object
     ) -> Iterator[Output]:
         """Run a step under `reporting_faults`, unless the job has failed or been stopped."""

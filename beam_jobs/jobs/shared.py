@@ -4,11 +4,9 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from beam_jobs.library.search import Library
-
-Resource = TypeVar("Resource")
 
 _lock = threading.Lock()
 _open: dict[Hashable, tuple[Any, ExitStack]] = {}
@@ -16,7 +14,7 @@ _users = Counter[Hashable]()
 
 
 @contextmanager
-def shared(
+def shared[Resource](
     key: Hashable, opener: Callable[[], AbstractContextManager[Resource]]
 ) -> Iterator[Resource]:
     """Open a resource for its first user, and close it after its last.

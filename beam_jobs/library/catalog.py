@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 from beam_jobs.library import format1
 from beam_jobs.library.entries import is_page_name, place_of, scenes_of
@@ -20,8 +19,6 @@ from beam_jobs.storage.photos import is_untouched, uri_of
 from schemas.index_pb2 import CatalogPage, Head, PageSummary, Sighting
 
 _PAGES_AT_ONCE = 16
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ class Catalog:
         data = zlib.compress(content.SerializeToString())
         return files.write_if_unchanged(self.folder.at("catalog", old.name), data, old.tag)
 
-    def _for_each_page(self, read: Callable[[str], Answer]) -> Iterator[Answer]:
+    def _for_each_page[Answer](self, read: Callable[[str], Answer]) -> Iterator[Answer]:
         names = self.page_names()
         for start in range(0, len(names), _PAGES_AT_ONCE):
             yield from files.concurrently(read, names[start : start + _PAGES_AT_ONCE])

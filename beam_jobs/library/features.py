@@ -8,7 +8,7 @@ differently, raise `READING`.
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from schemas import index_pb2
 from schemas.index_pb2 import SceneRecord
 from sr_engine import assets
 from sr_engine.arrays import Bytes, Floats, to_bytes
-from sr_engine.compute import lazy
 from sr_engine.features import keypoints, segmentation
 from sr_engine.features.scene import (
     INDEX_SIDE,
@@ -55,11 +54,11 @@ class Preview:
 
     rgb: Floats | Bytes
 
-    @lazy
+    @cached_property
     def view(self) -> SceneView:
         return SceneView(self.rgb)
 
-    @lazy
+    @cached_property
     def descriptor(self) -> Descriptor:
         return self.view.describe()
 

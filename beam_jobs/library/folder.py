@@ -5,7 +5,7 @@ import re
 import uuid
 import zlib
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Self
 from urllib.parse import urlsplit
 
 import imagecodecs
@@ -24,8 +24,6 @@ FORMAT_VERSION = 2
 _LONGEST_LABEL = 40
 _SHORTEST_STREAM = 8  # bytes of zlib
 _ID = re.compile(r"[0-9a-f]{32}")
-
-Stored = TypeVar("Stored", bound=Message)
 
 
 class DamagedIndexError(ScenesrError):
@@ -92,7 +90,7 @@ class IndexFolder:
         for name in files.names(self.at("copies")):
             try:
                 copies.append(json_format.Parse(files.read(self.at("copies", name)), Copy(), True))
-            except (json_format.ParseError, UnicodeDecodeError):
+            except json_format.ParseError, UnicodeDecodeError:
                 if name != _copy_name(self.manifest.qdrant):  # the manifest names that one too
                     damaged.append(f"copies/{name}")
         return copies, damaged
@@ -133,14 +131,14 @@ def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
 
 
-def inflate(kind: type[Stored], data: bytes | None) -> Stored | None:
+def inflate[Stored: Message](kind: type[Stored], data: bytes | None) -> Stored | None:
     """A stored message, or `None` if it is missing or fails zlib's checksum."""
     if data is None or len(data) < _SHORTEST_STREAM:  # the decoder would run out of memory
         return None
     try:
         # A search inflates dozens of records, which zlib-ng does a third faster.
         return kind.FromString(bytes(imagecodecs.zlibng_decode(data)))
-    except (imagecodecs.ZlibngError, DecodeError):
+    except imagecodecs.ZlibngError, DecodeError:
         return None
 
 
@@ -168,7 +166,7 @@ def _parse_manifest(uri: str, text: bytes | None) -> Manifest:
         raise UsageError(f"{uri} is not an index; make one with `scenesr index PHOTOS --index DIR`")
     try:
         manifest = json_format.Parse(text or b"", Manifest(), ignore_unknown_fields=True)
-    except (json_format.ParseError, UnicodeDecodeError):
+    except json_format.ParseError, UnicodeDecodeError:
         manifest = Manifest()
     if not manifest.format_version:
         raise UsageError(

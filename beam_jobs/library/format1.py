@@ -115,7 +115,7 @@ def _sightings(index: str, name: str) -> list[Sighting] | None:
         return []
     try:
         return list(JournalPage.FromString(zlib.decompress(data)).sightings)
-    except (zlib.error, DecodeError):
+    except zlib.error, DecodeError:
         return None
 
 

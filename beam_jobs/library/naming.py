@@ -91,7 +91,7 @@ class _Names:
 
     def __init__(self, arguments: Sequence[str], catalog: Catalog) -> None:
         sources = [Source.of(files.absolute(text)) for text in arguments]
-        self.all = list(map(_Name, arguments, _literal_where_known(sources, catalog)))
+        self.all = list(map(_Name, arguments, _literal_where_known(sources, catalog), strict=True))
         self._globs = [name for name in self.all if name.source.pattern]
         self._by_key = defaultdict[str, list[_Name]](list)
         for name in self.all:

@@ -5,14 +5,14 @@ The search widens only as far as it has to: most copies are among the first few 
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from beam_jobs.library.neighbors import Neighbor, Neighbors
 from beam_jobs.qdrant.store import SCENE_KEY, Payload, Search
 from sr_engine.arrays import size_of
-from sr_engine.compute import in_parallel, lazy
+from sr_engine.compute import in_parallel
 from sr_engine.features.colour import may_be_one_frame
 from sr_engine.features.scene import Descriptor, SceneView
 from sr_engine.features.words import Words, bag_of_words
@@ -42,12 +42,12 @@ class Query:
     copies_only: bool = False
     """For a pose that is only a guess, since a mirrored view would mislead."""
 
-    @lazy
+    @cached_property
     def words(self) -> Words:
         probes = self.pose.probe, *self.spares
         return bag_of_words(np.concatenate([probe.keypoints.descriptors for probe in probes]))
 
-    @lazy
+    @cached_property
     def descriptor(self) -> Descriptor:
         return SceneView(self.pose.rgb).describe()
 

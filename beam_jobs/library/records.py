@@ -1,12 +1,12 @@
 """Reading a scene's stored record as the engine's arrays."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from schemas import index_pb2
 from sr_engine.arrays import Bytes, Size
-from sr_engine.compute import lazy
 from sr_engine.features.keypoints import LENGTH, Keypoints
 from sr_engine.features.scene import Descriptor, Segments
 from sr_engine.features.words import Words
@@ -29,22 +29,22 @@ class Scene:
     def size(self) -> Size:
         return self.record.height, self.record.width
 
-    @lazy
+    @cached_property
     def descriptor(self) -> Descriptor:
         return _unpack(self.record.scene)
 
-    @lazy
+    @cached_property
     def segments(self) -> Segments:
         labels = np.frombuffer(self.record.labels, np.uint8).reshape(-1, self.record.labels_width)
         return Segments(labels, [_unpack(segment) for segment in self.record.segments])
 
-    @lazy
+    @cached_property
     def keypoints(self) -> Keypoints:
         frames = np.frombuffer(self.record.keypoint_frames, "<f2").astype(np.float32)
         descriptors = np.frombuffer(self.record.keypoint_descriptors, np.uint8)
         return Keypoints(frames.reshape(-1, 4), descriptors.reshape(-1, LENGTH))
 
-    @lazy
+    @cached_property
     def words(self) -> Words:
         indices = np.frombuffer(self.record.word_indices, "<u2").astype(np.int32)
         return Words(indices, np.frombuffer(self.record.word_weights, "<f2").astype(np.float32))

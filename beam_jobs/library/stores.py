@@ -101,13 +101,13 @@ def cache_folder(folder: IndexFolder) -> Path:
     )
 
 
-def _connect(folder: IndexFolder, location: str) -> "ClientStore":
+def _connect(folder: IndexFolder, location: str) -> ClientStore:
     from beam_jobs.qdrant.client import ClientStore  # slow to import, and the default needs none
 
     return ClientStore(location, folder.manifest.name)
 
 
-def _require_collections(store: "ClientStore", location: str) -> None:
+def _require_collections(store: ClientStore, location: str) -> None:
     if not store.exists():
         raise MissingCollectionsError(
             f"{location} lacks this index's collections; fill it with `scenesr load`"
@@ -118,7 +118,7 @@ def _slots_in(cache: Path) -> list[Path]:
     return sorted(cache.glob("slot-*/"))
 
 
-def _free_stores(slots: Iterable[Path]) -> Generator[EdgeStore, None, None]:
+def _free_stores(slots: Iterable[Path]) -> Generator[EdgeStore]:
     """Each is held until the next is asked for."""
     for path in slots:
         with _claim(path) as slot:

@@ -5,6 +5,7 @@ over was not given, so it stays hidden.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
@@ -14,7 +15,6 @@ from beam_jobs.pictures.data_urls import at_most, shade_url
 from beam_jobs.query.exhibit import unpack
 from schemas.query_pb2 import Region
 from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of, to_bytes
-from sr_engine.compute import lazy
 from sr_engine.imaging.image import Samples
 from sr_engine.imaging.resample import with_long_side
 from sr_engine.matching.registration import in_pixels, zoom
@@ -47,14 +47,14 @@ class Use:
         segments = unpack(region.segments) > 0 if region.segments else None
         return cls(where, homography, segments)
 
-    @lazy
+    @cached_property
     def given(self) -> Mask:
         """The pixels of the input that took something from the source."""
         return self.map > _FAINT * self.map.max()
 
     def shade(self) -> str:
         """A source that shares its region with many others is lit as brightly as one that is alone."""
-        return shade(self.map / max(_FULLY_LIT * self.map.max(), 1e-6))
+        return shade(self.map / max(_FULLY_LIT * float(self.map.max()), 1e-6))
 
     def long_side_for(self, photo_side: int) -> int:
         """How large to read the source, for the part that the input shows to span `photo_side`."""

@@ -5,15 +5,12 @@ The classes here are the data that `templates/sheet.js` and `templates/viewer.js
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import TypeVar
 
 from beam_jobs.pictures.pages import Page
 from beam_jobs.pictures.regions import Box
 from beam_jobs.query.wording import without_folders
 from schemas.index_pb2 import Credit
 from sr_engine.compute import in_parallel
-
-Item = TypeVar("Item")
 
 FOUND = {"original": "Original found", "view": "Other views", "none": "No match"}
 """The kinds of `Match`, as a page names them."""
@@ -111,7 +108,7 @@ class Review:
         if len(self._thumbnails) == _THUMBNAILS_A_PART:
             self._flush_thumbnails()
 
-    def add_each(self, draw: Callable[[Item], Entry], items: Sequence[Item]) -> None:
+    def add_each[Item](self, draw: Callable[[Item], Entry], items: Sequence[Item]) -> None:
         """Draw entries on all cores, and add them in order."""
         for start in range(0, len(items), _DRAWN_AT_ONCE):
             for entry in in_parallel(draw, items[start : start + _DRAWN_AT_ONCE]):

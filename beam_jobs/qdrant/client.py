@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Sequence, Set
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 from qdrant_client import QdrantClient, models
@@ -35,8 +35,6 @@ from beam_jobs.storage import files
 from beam_jobs.storage.addresses import is_loopback_url
 from beam_jobs.storage.keys import QDRANT_KEY
 from sr_engine.features.words import Words
-
-Answer = TypeVar("Answer")
 
 _JOURNAL = Collection("journal", {})
 """Holds a point for each mark of `loaded_pages`."""
@@ -158,7 +156,7 @@ class ClientStore:
             sparse = models.SparseVectorNameConfig(sparse=models.SparseVectorConfig())
             self._call(self._client.create_vector_name, collection, vector, sparse)
 
-    def _call(
+    def _call[Answer](
         self, method: Callable[..., Answer], collection: Collection, *arguments: Any, **options: Any
     ) -> Answer:
         """Call one of the client's methods, which all take a collection's name first."""

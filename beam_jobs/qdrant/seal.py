@@ -13,7 +13,7 @@ class Seal:
     """A file that lists the size and time of all the others in a folder.
 
     `open` deletes it before they change and `close` writes it again, so a crash leaves none. It also
-    keeps the marks of the loaded `pages`, and counts as absent if the collections' `layout` differs.
+    keeps the marks of the loaded `pages`, and counts as absent if the files' `layout` differs.
     """
 
     def __init__(self, folder: Path, layout: object) -> None:

@@ -70,7 +70,7 @@ def read_exhibit(output: str) -> Exhibit:
     """It is empty if the result has none, or a damaged one."""
     try:
         return Exhibit.FromString(files.read(exhibit_uri(output)))
-    except (FileNotFoundError, DecodeError):
+    except FileNotFoundError, DecodeError:
         return Exhibit()
 
 

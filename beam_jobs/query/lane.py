@@ -19,7 +19,6 @@ from beam_jobs.query.outages import (
     OverdueError,
     StoppedError,
     StuckError,
-    Value,
     probe_storage,
     retry_until_stopped,
     within,
@@ -80,7 +79,7 @@ class Lane:
         self._wait_out = partial(retry_until_stopped, stop=stop, on_retry=on_retry)
         self._resources, self._model = ExitStack(), open_model(service.model)
         self._library: Library | None = None
-        self._turn: Generator[Answered, None, None] | None = None
+        self._turn: Generator[Answered] | None = None
 
     def open(self) -> None:
         """Open the library, unless it is open. An outage is waited out, until the lane is stopped."""
@@ -105,7 +104,7 @@ class Lane:
             self._turn.close()  # lets go of its lease, if the caller failed on the announcement
         self._resources.close()
 
-    def _take_turn(self) -> Generator[Answered, None, None]:
+    def _take_turn(self) -> Generator[Answered]:
         try:
             if delivery := self._wait_out(partial(self._queue.take, self._stop)):
                 with self._queue.holding(delivery):
@@ -196,10 +195,10 @@ class Lane:
         with suppress(*SERVICE_FAULTS):  # its lease runs out anyway
             self._queue.give_back(delivery, delay)
 
-    def _retry(self, step: Callable[[], Value]) -> Value:
+    def _retry[Value](self, step: Callable[[], Value]) -> Value:
         return self._wait_out(partial(self._in_time, step), probe=self._probe)
 
-    def _in_time(self, step: Callable[[], Value]) -> Value:
+    def _in_time[Value](self, step: Callable[[], Value]) -> Value:
         return within(self._service.deadline, step, probe=self._probe)
 
     def _probe(self) -> None:

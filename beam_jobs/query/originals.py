@@ -3,14 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import cv2
 import numpy as np
 
 from beam_jobs.query.candidates import Candidate, Loaded, Unused
 from sr_engine.arrays import Bytes, Floats, size_of
-from sr_engine.compute import lazy
 from sr_engine.copies.comparison import Comparison
 from sr_engine.copies.copy import Copy
 from sr_engine.copies.movement import differs_plainly
@@ -40,7 +39,7 @@ class Original:
     rgb: Bytes
     alpha: Samples | None
 
-    @lazy
+    @cached_property
     def copy(self) -> Copy:
         """Naming an original seldom needs this, and it takes longer than all the rest."""
         return Copy.fit(self.small, self.rgb, self.candidate.framing)
@@ -49,7 +48,7 @@ class Original:
     def is_mostly_covered(self) -> bool:
         """A copy that is blurred all over is still a copy."""
         edits, damage = self.copy.edits, self.copy.damage
-        return not damage.is_deliberate and edits.covered[edits.inside].mean() > _MOST_EDITED
+        return not damage.is_deliberate and float(edits.covered[edits.inside].mean()) > _MOST_EDITED
 
 
 def find_originals(

@@ -8,15 +8,12 @@ import threading
 import uuid
 from collections.abc import Callable
 from concurrent import futures
-from typing import TypeVar
 
 import tenacity
 
 from beam_jobs.qdrant.store import stop_waiting
 from beam_jobs.storage import files
 from sr_engine.errors import ScenesrError
-
-Value = TypeVar("Value")
 
 SERVICE_FAULTS = (ScenesrError, OSError)
 REFUSED_PATH_ERRORS = {
@@ -59,7 +56,7 @@ class OverdueError(StuckError):
         super().__init__(TimeoutError(f"it was not done within {seconds:g} s"))
 
 
-def within(seconds: float, step: Callable[[], Value], *, probe: Callable[[], None]) -> Value:
+def within[Value](seconds: float, step: Callable[[], Value], *, probe: Callable[[], None]) -> Value:
     """Run a step, or raise `OverdueError` and leave it behind, since a thread cannot be ended.
 
     A step is not overdue while `probe` fails or hangs, and has a while to finish after that.
@@ -80,7 +77,7 @@ def within(seconds: float, step: Callable[[], Value], *, probe: Callable[[], Non
     return outcome.result()
 
 
-def retry_until_stopped(
+def retry_until_stopped[Value](
     step: Callable[[], Value],
     stop: threading.Event,
     on_retry: Callable[[], None],

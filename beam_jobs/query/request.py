@@ -4,6 +4,7 @@ import threading
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 
 from beam_jobs.library.neighbors import Neighbor
 from beam_jobs.library.search import Library
@@ -11,7 +12,6 @@ from beam_jobs.query.candidates import NamedPhoto
 from beam_jobs.query.enlargement import Notes
 from beam_jobs.query.settings import Settings
 from sr_engine.arrays import Floats, Size
-from sr_engine.compute import lazy
 from sr_engine.imaging.artefacts import shows_jpeg_blocks
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
@@ -34,16 +34,16 @@ class Request:
     random_seed: int | None
     notes: Notes
 
-    @lazy
+    @cached_property
     def size(self) -> Size:
         """Of the result."""
         return self.settings.output_size(self.image.size)
 
-    @lazy
+    @cached_property
     def levels(self) -> Floats:
         return self.image.levels()
 
-    @lazy
+    @cached_property
     def lossy(self) -> bool:
         """Whether the input has compression artefacts, which saving it again as PNG does not remove."""
         return self.image.lossy or shows_jpeg_blocks(luma(self.levels))

@@ -57,7 +57,7 @@ class Ticket:
     out: str
 
     @classmethod
-    def of(cls, delivery: Delivery, out: str) -> "Ticket":
+    def of(cls, delivery: Delivery, out: str) -> Ticket:
         # An emulator numbers its messages from 1 again when it restarts.
         identity = content_id(
             ascii((delivery.id, sorted(delivery.attributes.items()))).encode() + delivery.data

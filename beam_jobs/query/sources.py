@@ -155,7 +155,5 @@ class Sources:
     def _is_whole(self) -> bool:
         """Whether originals account for the input. Other views could then only undo its edits."""
         copies = [original.copy for original in self.originals]
-        return (
-            bool(copies)
-            and np.any([c.edits.inside | ~c.edited for c in copies], axis=0).mean() > _WHOLE
-        )
+        explained = np.any([c.edits.inside | ~c.edited for c in copies], axis=0)
+        return float(explained.mean()) > _WHOLE

@@ -20,7 +20,7 @@ def without_folders(error: str) -> str:
     return _FOLDERS.sub("", error)
 
 
-def edits_of(found: "Match") -> list[str]:
+def edits_of(found: Match) -> list[str]:
     """How the input frames the photo that it matches; nothing if it shows all of it, upright."""
     box = found.box
     width, height = box.right - box.left, box.bottom - box.top

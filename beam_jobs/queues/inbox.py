@@ -62,7 +62,7 @@ class Inbox:
     folder: Path
 
     @classmethod
-    def at(cls, location: files.Location) -> "Inbox":
+    def at(cls, location: files.Location) -> Inbox:
         if files.is_remote(str(location)):
             raise UsageError("an inbox is a local folder")
         return cls(files.local_path(files.require_folder(location)))

@@ -48,7 +48,7 @@ class Disk:
     def stat(self, uri: str) -> Stat | None:
         try:
             found = local_path(uri).stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         return None if stat.S_ISDIR(found.st_mode) else Stat(found.st_size, found.st_mtime)
 

@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from beam_jobs.storage import disk
 from beam_jobs.storage.backend import Backend, Stat, Versioned, split_bucket
@@ -15,8 +15,6 @@ from sr_engine.threads import thread_pool
 
 Location = str | os.PathLike[str]
 Locations = Location | Iterable[Location]
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 _BLOCK_BYTES = 512
 
@@ -72,7 +70,7 @@ def read_versioned(uri: str) -> Versioned:
     """A file that may be missing, with the tag that `write_if_unchanged` takes."""
     try:
         return _backend(uri).read(uri)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return Versioned(None, None)
 
 
@@ -121,7 +119,9 @@ def stats(folder: str) -> dict[str, Stat]:
     return {name: found for name, known in listed if (found := known or stat(join(folder, name)))}
 
 
-def concurrently(request: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+def concurrently[Item, Answer](
+    request: Callable[[Item], Answer], items: Iterable[Item]
+) -> list[Answer]:
     """`map` with many requests in flight. `request` must not call this in turn."""
     return list(thread_pool("storage", CONNECTIONS).map(request, items))
 

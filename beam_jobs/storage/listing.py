@@ -41,7 +41,7 @@ class Source:
     """From `exclusions`."""
 
     @classmethod
-    def of(cls, uri: str, exclude: tuple[str, ...] = ()) -> "Source":
+    def of(cls, uri: str, exclude: tuple[str, ...] = ()) -> Source:
         if files.stat(uri):
             return cls(uri, None, exclude)
         root = uri
@@ -87,7 +87,7 @@ class Source:
     def may_reach_into(self, folder: str) -> bool:
         """Whether a folder below the root, given with its last slash, is worth listing."""
         fixed = takewhile(lambda part: part != "**", self.pattern)
-        return all(map(fnmatchcase, folder.split("/")[:-1], fixed))
+        return all(map(fnmatchcase, folder.split("/")[:-1], fixed, strict=False))
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def read_page(folder: str, name: str) -> list[Download]:
     try:
         _run_of(name)  # which raises for a file that no crawl wrote
         return [json_format.Parse(line, Download(), ignore_unknown_fields=True) for line in lines]
-    except (ValueError, json_format.ParseError):
+    except ValueError, json_format.ParseError:
         raise ScenesrError(f"manifest/{name} is damaged; delete it and crawl again") from None
 
 

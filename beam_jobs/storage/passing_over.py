@@ -95,7 +95,7 @@ class StandingExclusions:
             if uri.endswith(".json") and (data := files.read_versioned(uri).data) is not None:
                 try:
                     given, path = json.loads(data)
-                except (ValueError, TypeError):  # to go on would index what it kept out
+                except ValueError, TypeError:  # to go on would index what it kept out
                     raise UsageError(
                         f"{uri} is damaged; delete it, and give its --exclude again"
                     ) from None
@@ -107,7 +107,8 @@ def is_housekeeping(folder: Sequence[str]) -> bool:
     """Whether the last of a folder's path's parts makes it a cache, a snapshot or a recycle bin."""
     parts = [part.lower() for part in folder]
     return any(
-        len(parts) >= len(rule) and all(map(fnmatchcase, reversed(parts), reversed(rule)))
+        len(parts) >= len(rule)
+        and all(map(fnmatchcase, reversed(parts), reversed(rule), strict=False))
         for rule in _HOUSEKEEPING_PARTS
     )
 

@@ -117,7 +117,7 @@ def one_photo() -> Iterator[None]:
     """Turn any unexpected fault into an `ImageError`, so that it stops no other photo."""
     try:
         yield
-    except (ScenesrError, OSError):
+    except ScenesrError, OSError:
         raise
     except MemoryError:
         raise PhotoFaultError("there was not enough memory") from None

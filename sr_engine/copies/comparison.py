@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Self
 
@@ -10,7 +11,6 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Floats, Mask
-from sr_engine.compute import lazy
 
 MISSED_SHARE = 0.4
 """Of a window's energy, that noise may account for."""
@@ -33,12 +33,12 @@ class Comparison:
     """The picture's band, less that."""
     within: Mask
 
-    @lazy
+    @cached_property
     def misses(self) -> Floats:
         """The mean square of the miss around each pixel."""
         return cv2.blur(self.miss * self.miss, _WINDOW)
 
-    @lazy
+    @cached_property
     def energies(self) -> Floats:
         """The same of the model."""
         return cv2.blur(self.model * self.model, _WINDOW)

@@ -1,13 +1,13 @@
 """How a copy came from its original, worked out on the original itself."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of
-from sr_engine.compute import lazy
 from sr_engine.copies.damage import Damage
 from sr_engine.copies.edits import Edits
 from sr_engine.copies.erasure import Erasure
@@ -95,7 +95,7 @@ class Copy:
         edits = Edits(small, expected, clean, covered)
         return cls(photo, framing, look, damage, edits, framed, is_stretched)
 
-    @lazy
+    @cached_property
     def edited(self) -> Mask:
         """(H, W): where the copy does not show the photo, or its border."""
         if self.damage.is_deliberate:

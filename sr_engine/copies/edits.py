@@ -1,13 +1,13 @@
 """Where a copy differs from its original on purpose: what it covers, and what it hides."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
 from sr_engine.arrays import Bytes, Floats, Mask, size_of
-from sr_engine.compute import lazy
 from sr_engine.copies.compression import saved_like
 from sr_engine.copies.erasure import Erasure
 from sr_engine.copies.movement import shows_movement
@@ -46,12 +46,12 @@ class Edits:
     inside: Mask
     """Where the original reaches."""
 
-    @lazy
+    @cached_property
     def saved(self) -> Floats:
         """As `theirs`, but compressed as the copy was, where `theirs` has only the blur of that."""
         return saved_like(_with_luma(self.clean, luma(self.theirs)), self.ours)
 
-    @lazy
+    @cached_property
     def covered(self) -> Mask:
         """Where something else plainly shows. It is much quicker to find than by `erasure`."""
         return self._solid(self._missed)
@@ -74,7 +74,7 @@ class Edits:
     def _solid(self, misses: Mask) -> Mask:
         return _dilated(_without_small_holes(misses & self.inside) | misses, _THREE)
 
-    @lazy
+    @cached_property
     def _greys(self) -> tuple[Floats, Floats, Floats]:
         return luma(self.ours), luma(self.theirs), luma(self.saved)
 
@@ -98,11 +98,11 @@ class Edits:
         well_inside = ~_dilated(~self.inside, _SEVEN)  # a collage may have cut the photo's edge
         return shows_movement(self.ours, self.theirs, self._missed & well_inside)
 
-    @lazy
+    @cached_property
     def _contrast(self) -> Floats:
         return cv2.morphologyEx(luma(self.theirs), cv2.MORPH_GRADIENT, _FIVE)
 
-    @lazy
+    @cached_property
     def _hidden(self) -> Mask:
         ours, theirs, saved = self._greys
         noise = _LEAST_NOISE + self._noise(np.abs(ours - theirs), self._contrast)
@@ -113,7 +113,7 @@ class Edits:
         hidden = smoothed_over(ours, theirs, noise, also=saved) | softened(ours, theirs, saved)
         return hidden & self.inside
 
-    @lazy
+    @cached_property
     def _missed(self) -> Mask:
         """Misses far beyond the noise, each grown over the lesser misses that touch it."""
         their_chroma = self.theirs - luma(self.theirs)[..., None]

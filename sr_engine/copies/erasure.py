@@ -5,11 +5,11 @@ lost, against how much compression can take.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sr_engine.arrays import Floats, Mask
-from sr_engine.compute import lazy
 from sr_engine.copies.quantisation import Excess
 from sr_engine.imaging.resample import blur
 from sr_engine.matching.detection import WINDOWS, detected, flattening, squashed
@@ -60,11 +60,11 @@ class Erasure:
         flags = self.inside, self.plain_edits, np.full_like(self.inside, self.excess is not None)
         return np.stack([*map(squashed, levels), *flags], dtype=np.float32)
 
-    @lazy
+    @cached_property
     def usable(self) -> Mask:
         return self.inside & ~self.plain_edits
 
-    @lazy
+    @cached_property
     def _lost(self) -> Floats:
         return (self.theirs - self.ours) * self.inside
 
@@ -84,7 +84,9 @@ class Erasure:
         patterns, losses = pattern.ravel()[some], loss.ravel()[some]
         bins = np.digitize(patterns, _PATTERN_BINS)
         counts = np.bincount(bins)
-        groups = [bins == n for n in np.flatnonzero(counts >= min(_LEAST_SAMPLES, counts.max()))]
+        groups = [
+            bins == n for n in np.flatnonzero(counts >= min(_LEAST_SAMPLES, int(counts.max())))
+        ]
         middles = [np.median(patterns[group]) for group in groups]
         low, median = np.transpose(
             [np.quantile(losses[g], (_ONE_SIGMA_BELOW, 0.5)) for g in groups]

@@ -57,7 +57,7 @@ def _is_found_again(ours: Floats, theirs: Floats, differs: Mask) -> bool:
         misses = cv2.matchTemplate(ours, patch, cv2.TM_SQDIFF) / patch.size
         contrast = patch.var(axis=(0, 1)).mean()
         least = misses[changed[half:-half, half:-half] > 0].min()
-        moved += (
+        moved += bool(
             contrast > _PLAIN_MISS**2
             and least < _FOUND_AGAIN**2 * contrast < misses[y - half, x - half] / 4
         )

@@ -1,6 +1,7 @@
 """RootSIFT keypoints, with descriptors projected to a few bytes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -8,7 +9,6 @@ import numpy as np
 
 from sr_engine import assets
 from sr_engine.arrays import Bytes, Floats, size_of, to_bytes
-from sr_engine.compute import lazy
 from sr_engine.imaging.resample import resize, with_long_side
 
 LENGTH = 48
@@ -28,7 +28,7 @@ class Keypoints:
     descriptors: Bytes
     """(N, LENGTH), centred on 128."""
 
-    def squared_distances(self, others: "Keypoints") -> Floats:
+    def squared_distances(self, others: Keypoints) -> Floats:
         """(N, M), from each descriptor to each of theirs, as one product of matrices."""
         return self._as_rows() @ others._as_columns
 
@@ -39,7 +39,7 @@ class Keypoints:
         rows[:, LENGTH] = np.vecdot(centred, centred)
         return rows
 
-    @lazy
+    @cached_property
     def _as_columns(self) -> Floats:
         rows = self._as_rows()
         return np.vstack([-2 * rows[:, :LENGTH].T, rows[:, -1], rows[:, -2]])
@@ -56,7 +56,7 @@ class Sift(NamedTuple):
         steps = (self.descriptors - model["mean"]) @ model["axes"] * UNIT + 128
         return Keypoints(self.frames, np.clip(np.rint(steps), 0, 255).astype(np.uint8))
 
-    def moved(self, motion: Floats) -> "Sift":
+    def moved(self, motion: Floats) -> Sift:
         """What would be found after a (3, 3) shift, turn or mirroring, without looking again."""
         x, y, sizes, angles = self.frames.T
         places = motion[:2] @ [x, y, np.ones_like(x)]

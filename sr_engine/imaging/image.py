@@ -75,7 +75,7 @@ class Image:
     metadata: Metadata = field(default_factory=Metadata)
     timing: Timing | None = None
     """Only the frames of an animation have one; pages do not."""
-    later: Callable[[], Sequence["Image"]] = tuple
+    later: Callable[[], Sequence[Image]] = tuple
     """Gives the frames after the first, decoding them if need be."""
     warnings: tuple[str, ...] = ()
     """What was wrong with the file, such as missing pixels."""
@@ -87,7 +87,7 @@ class Image:
         if self.colour.dtype not in (np.uint8, np.uint16) or not is_grey_or_rgb:
             raise UsageError("an image is uint8 or uint16, shaped (H, W) or (H, W, 3)")
         source = (self.colour, self.alpha, self.profile)
-        if not all(map(operator.is_, source, self._conversions.source)):
+        if not all(map(operator.is_, source, self._conversions.source, strict=False)):
             object.__setattr__(self, "_conversions", _Conversions(source))
 
     @property
@@ -102,7 +102,7 @@ class Image:
     def bit_depth(self) -> int:
         return 8 * self.colour.itemsize
 
-    def each_frame(self) -> list["Image"]:
+    def each_frame(self) -> list[Image]:
         """Every frame or page as an image of its own, or an `ImageError` past the limits.
 
         An animation's frames are whole pictures of one size. Pages may differ in every way.
@@ -110,7 +110,7 @@ class Image:
         return [replace(self, frames=1, later=tuple), *self.later()] if self.frames > 1 else [self]
 
     @staticmethod
-    def of_frames(frames: Sequence["Image"]) -> "Image":
+    def of_frames(frames: Sequence[Image]) -> Image:
         """The inverse of `each_frame`."""
         return replace(frames[0], frames=len(frames), later=partial(tuple, frames[1:]))
 

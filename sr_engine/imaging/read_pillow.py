@@ -224,7 +224,7 @@ def _drop_misleading_text(file: PIL.Image.Image) -> None:
 def _readable_exif(file: PIL.Image.Image) -> PIL.Image.Exif:
     try:
         return file.getexif()
-    except (SyntaxError, ValueError, struct.error):
+    except SyntaxError, ValueError, struct.error:
         return PIL.Image.Exif()
 
 

@@ -57,7 +57,8 @@ class Corners:
         # Shrunk once here, and not for every homography that is tried.
         theirs, first = at_most(theirs, seeds[0], _OVERSAMPLING * self.long_side)
         to_shrunk = first @ np.linalg.inv(seeds[0])
-        waiting, free = [to_shrunk @ seed for seed in seeds], np.ones(len(self), np.bool_)
+        waiting: list[Floats] = [to_shrunk @ seed for seed in seeds]
+        free = np.ones(len(self), np.bool_)
         while waiting and len(found) < most:
             seed = waiting.pop(0)
             plane = self._grow(theirs, seed, free)

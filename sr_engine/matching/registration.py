@@ -4,7 +4,6 @@ Coordinates are shares of each photo's long side, so a homography holds at every
 """
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of
 from sr_engine.imaging.resample import resize, scaled
 
-Pixels = TypeVar("Pixels", Floats, Bytes)
 TOLERANCE = 0.012
 """By how much a pair of keypoints may miss a homography, as a share of the query's long side."""
 LEAST_PAIRS = 4
@@ -87,7 +85,7 @@ def seen_through(homography: Floats, theirs: Floats | Bytes, size: Size) -> tupl
     )
 
 
-def warp(pixels: Pixels, mapping: Floats, size: Size) -> Pixels:
+def warp[Pixels: (Floats, Bytes)](pixels: Pixels, mapping: Floats, size: Size) -> Pixels:
     """Sample `pixels` where a homography sends each pixel of a new image."""
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_CUBIC
     return cv2.warpPerspective(pixels, mapping, size[::-1], None, flags, cv2.BORDER_REPLICATE)

@@ -5,12 +5,12 @@ Keypoints propose a homography. Pixels then have to agree with it, which chance 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from sr_engine.arrays import Floats, size_of
-from sr_engine.compute import lazy
 from sr_engine.copies.recognition import QUICK, recognise
 from sr_engine.features.keypoints import Keypoints, Sift, root_sift
 from sr_engine.imaging.resample import blur, resize, with_long_side
@@ -73,7 +73,7 @@ class Probe:
         """Whether it is too small or too smooth for keypoints to be relied on."""
         return len(self.keypoints.frames) < _FEW_KEYPOINTS
 
-    @lazy
+    @cached_property
     def corners(self) -> Corners:
         return Corners(self._working)
 

@@ -106,7 +106,8 @@ def _around(places: Floats, example: Floats) -> list[Ints]:
     steps = np.arange(-_EXCLUDED_RADIUS, _EXCLUDED_RADIUS + 1)
     corners = np.rint(places * example.shape - SIDE / 2).astype(int)
     return [
-        np.ravel_multi_index(np.ix_(y + steps, x + steps), grid, mode="clip") for y, x in corners
+        np.asarray(np.ravel_multi_index(np.ix_(y + steps, x + steps), grid, mode="clip"))
+        for y, x in corners
     ]
 
 
@@ -128,5 +129,5 @@ def _nearest(
     numbers = (blocks[:, None] + width * np.arange(_BLOCK)[:, None]).reshape(len(queries), -1)
     apart = np.take_along_axis(squared, numbers, axis=1)
     best = np.argsort(apart, axis=1)[:, :count]
-    apart = np.take_along_axis(apart, best, axis=1) + (queries**2).sum(axis=1, keepdims=True)
-    return np.take_along_axis(numbers, best, axis=1).clip(max=len(patches) - 1), apart.clip(min=0)
+    least = np.take_along_axis(apart, best, axis=1) + (queries**2).sum(axis=1, keepdims=True)
+    return np.take_along_axis(numbers, best, axis=1).clip(max=len(patches) - 1), least.clip(min=0)

@@ -6,9 +6,9 @@ import gzip
 import io
 import lzma
 import time
+from compression import zstd
 
 import pytest
-import zstandard
 from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
@@ -258,7 +258,7 @@ def test_quotes_never_hide_a_row_or_a_column(tmp_path, text, message):
 
 
 @pytest.mark.parametrize(
-    ("extension", "codec"), [("gz", gzip), ("BZ2", bz2), ("zst", zstandard), ("xz", lzma)]
+    ("extension", "codec"), [("gz", gzip), ("BZ2", bz2), ("zst", zstd), ("xz", lzma)]
 )
 def test_a_compressed_list_is_read_whole_or_refused(tmp_path, extension, codec):
     """A row that was cut before its licence would pass for one that has none."""

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import closing
 from dataclasses import replace
 from http import HTTPStatus
 
@@ -162,3 +163,16 @@ def test_a_key_stays_out_of_a_message_when_the_server_escapes_it(server, monkeyp
     with pytest.raises(QdrantUnavailableError, match="refused the key") as raised:
         ClientStore(server.url, "test").exists()
     assert "hunter" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("version", "count"), [(None, len(POINTS)), ("0.1.0", 0)])
+def test_only_the_version_of_edge_that_wrote_a_folder_reads_it(
+    version, count, tmp_path, monkeypatch
+):
+    with closing(EdgeStore(tmp_path, [THINGS])) as store:
+        store.upsert(THINGS, POINTS)
+        store.set_loaded({"page"})
+    if version:
+        monkeypatch.setattr("beam_jobs.qdrant.edge._EDGE_VERSION", version)
+    with closing(EdgeStore(tmp_path, [THINGS])) as store:
+        assert store.count(THINGS) == count

@@ -27,7 +27,7 @@ class Method:
     has_best_scale: bool = False
     max_pixels: int = MAX_OUTPUT_PIXELS
 
-    def enlarge(self, request: "Request") -> "Image":
+    def enlarge(self, request: Request) -> Image:
         return import_module(f"{__name__}.{self.module}").enlarge(request)
 
 

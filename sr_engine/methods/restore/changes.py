@@ -5,6 +5,7 @@ there is worse than a missed gain, so it is also a rule. `carry_over` finds fain
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +13,6 @@ import numpy as np
 from scipy import ndimage
 
 from sr_engine.arrays import Floats, Mask, to_bytes
-from sr_engine.compute import lazy
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur
 from sr_engine.matching.smoothing import smoothed_over
@@ -59,12 +59,12 @@ class Comparison:
     strength: Floats
     """(H, W): the RMS of the detail that the proposal would add."""
 
-    @lazy
+    @cached_property
     def chroma_miss(self) -> Floats:
         difference = self.theirs - self.ours
         return difference - luma(difference)[..., None]
 
-    @lazy
+    @cached_property
     def bands(self) -> Bands:
         ours, theirs = (
             luma(rgb) - blur(luma(rgb), _BAND_SIGMA) for rgb in (self.ours, self.theirs)
