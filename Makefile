@@ -36,7 +36,7 @@ flink-test: .venv/installed-dev
 # This protoc is old enough for the protobuf that Beam's cloud extras resolve.
 schemas:
 	$(PYTHON) -m venv .venv/protoc
-	.venv/protoc/bin/pip install --quiet grpcio-tools==1.71.2
+	.venv/protoc/bin/pip install --quiet grpcio-tools==1.81.0
 	.venv/protoc/bin/python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. schemas/*.proto
 
 .venv/installed: pyproject.toml

@@ -2,7 +2,8 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -159,7 +160,7 @@ class Sighting(_message.Message):
     run: int
     reading: int
     earlier: Sighting.Status
-    def __init__(self, photo: _Optional[_Union[Photo, _Mapping]] = ..., status: _Optional[_Union[Sighting.Status, str]] = ..., reason: _Optional[str] = ..., retry: bool = ..., place: _Optional[str] = ..., run: _Optional[int] = ..., reading: _Optional[int] = ..., earlier: _Optional[_Union[Sighting.Status, str]] = ...) -> None: ...
+    def __init__(self, photo: _Optional[_Union[Photo, _Mapping]] = ..., status: _Optional[_Union[Sighting.Status, str]] = ..., reason: _Optional[str] = ..., retry: _Optional[bool] = ..., place: _Optional[str] = ..., run: _Optional[int] = ..., reading: _Optional[int] = ..., earlier: _Optional[_Union[Sighting.Status, str]] = ...) -> None: ...
 
 class CatalogPage(_message.Message):
     __slots__ = ("version", "files", "records")

@@ -2,7 +2,8 @@ from schemas import index_pb2 as _index_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -28,7 +29,7 @@ class Settings(_message.Message):
     format: str
     strip: bool
     best: bool
-    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ..., paper: bool = ..., inference: _Optional[str] = ..., kernel_regression: bool = ..., format: _Optional[str] = ..., strip: bool = ..., best: bool = ...) -> None: ...
+    def __init__(self, method: _Optional[str] = ..., scale: _Optional[float] = ..., width: _Optional[int] = ..., detail: _Optional[float] = ..., paper: _Optional[bool] = ..., inference: _Optional[str] = ..., kernel_regression: _Optional[bool] = ..., format: _Optional[str] = ..., strip: _Optional[bool] = ..., best: _Optional[bool] = ...) -> None: ...
 
 class Query(_message.Message):
     __slots__ = ("image", "uri", "name", "settings", "client", "request")
@@ -74,7 +75,7 @@ class Source(_message.Message):
     share: float
     credit: _index_pb2.Credit
     same_photo: bool
-    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., same_photo: bool = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., path: _Optional[str] = ..., share: _Optional[float] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., same_photo: _Optional[bool] = ...) -> None: ...
 
 class Box(_message.Message):
     __slots__ = ("left", "top", "right", "bottom")
@@ -126,7 +127,7 @@ class Match(_message.Message):
     unused: str
     further: _containers.RepeatedCompositeFieldContainer[Match]
     exhibit: Exhibit
-    def __init__(self, input: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., kind: _Optional[str] = ..., uri: _Optional[str] = ..., id: _Optional[str] = ..., path: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., turn: _Optional[float] = ..., mirrored: bool = ..., best_width: _Optional[int] = ..., unused: _Optional[str] = ..., further: _Optional[_Iterable[_Union[Match, _Mapping]]] = ..., exhibit: _Optional[_Union[Exhibit, _Mapping]] = ...) -> None: ...
+    def __init__(self, input: _Optional[str] = ..., status: _Optional[str] = ..., error: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., kind: _Optional[str] = ..., uri: _Optional[str] = ..., id: _Optional[str] = ..., path: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., credit: _Optional[_Union[_index_pb2.Credit, _Mapping]] = ..., box: _Optional[_Union[Box, _Mapping]] = ..., turn: _Optional[float] = ..., mirrored: _Optional[bool] = ..., best_width: _Optional[int] = ..., unused: _Optional[str] = ..., further: _Optional[_Iterable[_Union[Match, _Mapping]]] = ..., exhibit: _Optional[_Union[Exhibit, _Mapping]] = ...) -> None: ...
 
 class Result(_message.Message):
     __slots__ = ("input", "output", "input_id", "width", "height", "settings", "sources", "seconds", "warnings", "version", "status", "error", "index_revision", "true_share", "plausible_share", "model", "match")

@@ -7,7 +7,6 @@ import threading
 import uuid
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 
 import qdrant_edge as edge
@@ -28,7 +27,6 @@ from beam_jobs.storage import files
 from sr_engine.errors import ScenesrError
 from sr_engine.features.words import Words
 
-_EDGE_VERSION = version("qdrant-edge-py")  # one version need not read the files of another
 _HEADROOM_BYTES = 16_000_000
 _FULL_SCAN_KILOBYTES = 100  # fewer vectors than this are searched without the graph
 
@@ -43,7 +41,7 @@ class EdgeStore:
     is_public = False
 
     def __init__(self, folder: Path, collections: Sequence[Collection]) -> None:
-        self._folder, self._seal = folder, Seal(folder, (_EDGE_VERSION, collections))
+        self._folder, self._seal = folder, Seal(folder, collections)
         self._changing = threading.RLock()
         self._has_failed = False
         if is_new := not self._seal.is_intact():

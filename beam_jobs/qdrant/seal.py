@@ -4,20 +4,25 @@ import json
 import os
 from collections.abc import Iterable, Set
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 from beam_jobs.storage import files
+
+_EDGE_VERSION = version("qdrant-edge-py")
 
 
 class Seal:
     """A file that lists the size and time of all the others in a folder.
 
     `open` deletes it before they change and `close` writes it again, so a crash leaves none. It also
-    keeps the marks of the loaded `pages`, and counts as absent if the files' `layout` differs.
+    keeps the marks of the loaded `pages`, and counts as absent if the collections' `layout` differs, or
+    the version of Edge, which need not read the files of another.
     """
 
     def __init__(self, folder: Path, layout: object) -> None:
-        self._folder, self._file, self._layout = folder, folder / "seal.json", repr(layout)
+        self._folder, self._file = folder, folder / "seal.json"
+        self._layout = repr((_EDGE_VERSION, layout))
         self._stats: dict[str, list[int]] = {}
         self.pages: set[str] = set()
         with suppress(OSError, ValueError, KeyError, TypeError):

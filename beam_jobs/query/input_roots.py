@@ -19,7 +19,7 @@ def read_inside_roots(asked: str, roots: Sequence[str]) -> bytes:
     try:
         for uri in places:
             # Reading a pipe or a device might never end.
-            if (files.is_remote(uri) or Path(uri).is_file()) and (found := files.stat(uri)):
+            if (found := files.stat(uri)) and (files.is_remote(uri) or Path(uri).is_file()):
                 if found.size > MAX_INPUT_BYTES:
                     raise BadQueryError(f"larger than the limit of {MAX_INPUT_MEGABYTES} MB")
                 return files.read(uri)

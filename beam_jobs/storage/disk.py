@@ -40,7 +40,7 @@ class Disk:
     def write_if(self, uri: str, data: bytes, tag: str | None) -> bool:
         path = local_path(uri)
         with filelock.FileLock(path.with_name(f".{path.name}.lock")):
-            if (self.read(uri).tag if path.exists() else None) != tag:
+            if (self.read(uri).tag if self.stat(uri) else None) != tag:
                 return False
             self.write(uri, data)
             return True

@@ -2,6 +2,7 @@
 
 import io
 import logging
+from contextvars import ContextVar
 from itertools import islice
 from math import prod
 from typing import Any
@@ -43,7 +44,18 @@ _OLD_CODECS = {
 }
 _Tag = ExifTags.Base
 
-logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it remarks on untidy tags
+_is_decoding = ContextVar("is_decoding", default=False)
+
+
+class _Refusal(logging.Handler):
+    """tifffile fills what it cannot decode with black, and says so only by logging an error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.ERROR and _is_decoding.get():
+            raise ImageError("damaged image: some of its pixels are missing")
+
+
+logging.getLogger("tifffile").addHandler(_Refusal())  # which also hushes remarks on untidy tags
 
 
 class TiffReader:
@@ -148,7 +160,8 @@ def _check(page: Any, file_size: int) -> None:
 def _samples(page: Any) -> Samples:
     """Grey or RGB, with alpha last if there is any."""
     planes, _, height, width, interleaved = page.shaped
-    stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+    with _is_decoding.set(True):
+        stored = page.asarray(squeeze=False, maxworkers=1)[:, 0]
     stored = np.moveaxis(stored, 0, 2).reshape(height, width, planes * interleaved)
     channels, bits = _COLOUR_CHANNELS[page.photometric], page.bitspersample
     if page.sampleformat == SAMPLEFORMAT.IEEEFP:

@@ -173,6 +173,6 @@ def test_only_the_version_of_edge_that_wrote_a_folder_reads_it(
         store.upsert(THINGS, POINTS)
         store.set_loaded({"page"})
     if version:
-        monkeypatch.setattr("beam_jobs.qdrant.edge._EDGE_VERSION", version)
+        monkeypatch.setattr("beam_jobs.qdrant.seal._EDGE_VERSION", version)
     with closing(EdgeStore(tmp_path, [THINGS])) as store:
         assert store.count(THINGS) == count

@@ -139,8 +139,10 @@ def test_a_preview_is_neither_the_photo_nor_a_page():
         (tiff(GREY.astype(np.int16)), "no fixed range"),
         (tiff(RGB, rowsperstrip=4)[:3000], "damaged"),
         (tiff(RGB, compression="lzw")[:-900], "damaged"),
+        (tiff(RGB, compression="lzw", tile=(64, 64))[:-900], "damaged"),
+        (tiff(RGB, compression="packbits")[:-900], "damaged"),
     ],
-    ids=["raw", "floats up to 255", "signed", "strips missing", "strip cut"],
+    ids=["raw", "floats up to 255", "signed", "strips missing", "strip cut", "tile cut", "run cut"],
 )
 def test_what_cannot_be_shown_rightly_is_refused(data, reason):
     with pytest.raises(ImageError, match=reason):
