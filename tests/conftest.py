@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 from beam_jobs import api
 from beam_jobs.cli.app import run
 from benchmarks.qdrant import qdrant_stand_in
+from benchmarks.web import local_site
 from tests.browsing import DESKTOP, PHONE, watched_tab
 from tests.indexes import index_plainly
 from tests.photos import BUNDLED, LIBRARY, photo, save, shrink
@@ -42,6 +43,12 @@ def index(folder, tmp_path):
     """An index of `folder`."""
     index_plainly(folder, tmp_path / "index")
     return tmp_path / "index"
+
+
+@pytest.fixture
+def site():
+    with local_site() as site:
+        yield site
 
 
 @pytest.fixture

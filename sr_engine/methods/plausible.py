@@ -74,7 +74,7 @@ class Invention:
 
     def started(self, small: Floats, size: Size, *, lossy: bool) -> Self:
         """The same, but already at work on a small input if a core is spare, as during a search."""
-        if not has_spare_core() or math.prod(size_of(small)) > _LARGEST_HEAD_START:
+        if not (has_spare_core() and _is_small(small)):
             return self
         whole = whole_size(size_of(small), size)
         future = in_background(partial(self._make_layers, small, whole, lossy))
@@ -82,7 +82,8 @@ class Invention:
 
     def enlarge(self, small: Floats, size: Size, *, lossy: bool = False) -> Floats:
         """(H, W, 3) levels at `size`, with plausible detail everywhere."""
-        if self._head_starts or self.upscaler or whole_scale(size_of(small), size) > SCALE:
+        # Small inputs are summed in one way with or without a head start, so they round alike.
+        if _is_small(small) or self.upscaler or whole_scale(size_of(small), size) > SCALE:
             base, plausible = self.layers(small, whole_size(size_of(small), size), lossy=lossy)
             base += plausible
             return fitted(base, size)
@@ -116,6 +117,10 @@ class Invention:
             base, layer = _from_head(small, size, lossy)
         layer *= self.strength
         return Layered(base, layer)
+
+
+def _is_small(small: Floats) -> bool:
+    return math.prod(size_of(small)) <= _LARGEST_HEAD_START
 
 
 def _from_head(small: Floats, size: Size, lossy: bool) -> Layered:

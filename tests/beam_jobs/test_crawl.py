@@ -24,12 +24,6 @@ from tests.photos import encoded, photo, shrink
 
 
 @pytest.fixture
-def site():
-    with local_site() as site:
-        yield site
-
-
-@pytest.fixture
 def other_site():
     with local_site("127.0.0.2") as site:
         yield site

@@ -26,12 +26,6 @@ from sr_engine.errors import UsageError
 from tests.crawling import FREELY, JPEG, answering, manifest
 
 
-@pytest.fixture
-def site():
-    with local_site() as site:
-        yield site
-
-
 def crawl(tmp_path, *urls):
     with (tmp_path / "list.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([url] for url in urls)

@@ -11,15 +11,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from beam_jobs import api
-from benchmarks.web import local_site
 from tests.crawling import FREELY, JPEG, manifest
 from tests.programs import require
-
-
-@pytest.fixture
-def site():
-    with local_site() as site:
-        yield site
 
 
 @pytest.fixture

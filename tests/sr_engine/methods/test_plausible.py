@@ -143,7 +143,15 @@ def test_a_head_start_changes_nothing_and_serves_no_other_input(monkeypatch):
     small, other, size = np.float32(CAT[:40, :40]), np.float32(CAT[40:80, :40]), (100, 100)
     for given_input in (small, other):
         early = Invention(0.5).started(small, size, lossy=False).enlarge(given_input, size)
-        np.testing.assert_allclose(early, Invention(0.5).enlarge(given_input, size), atol=0.01)
+        np.testing.assert_array_equal(early, Invention(0.5).enlarge(given_input, size))
+
+
+@pytest.mark.parametrize("detail", [0, 0.5])
+def test_summing_a_large_input_by_tiles_gives_the_same_picture(detail, monkeypatch):
+    small, size = np.float32(CAT[:40, :40]), (100, 100)
+    whole = Invention(detail).enlarge(small, size)
+    monkeypatch.setattr(plausible, "_LARGEST_HEAD_START", 0)
+    np.testing.assert_allclose(Invention(detail).enlarge(small, size), whole, atol=0.01)
 
 
 @pytest.mark.parametrize("name", ["prior", "fusion", "plausible", "carry_over", "erasure"])
