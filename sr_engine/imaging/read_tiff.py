@@ -23,6 +23,7 @@ from sr_engine.imaging.stated_colour import StatedColour
 from sr_engine.imaging.stored import Stored, full_range, samples_of, unmultiplied
 
 _UNREADABLE = "a damaged TIFF, or a kind that cannot be read, such as camera raw"
+_PAGES_MISSING = "the file is cut short, so its last pages may be missing"
 _MOST_DIRECTORIES = 10_000  # more are not looked at; the limit on frames is far lower
 _MOST_SAMPLES = 8  # of a pixel
 _HEADER_BYTES, _CANON_RAW = 8, b"CR\x02"
@@ -101,10 +102,16 @@ class TiffReader:
             profile=profile,
             stated=_stated_colour(exif),
             metadata=Metadata.of_tiff(exif, self._tag_bytes(page), self.size(frame)),
+            warnings=(_PAGES_MISSING,) if self._links_past_its_end() else (),
         )
 
     def close(self) -> None:
         self._file.close()
+
+    def _links_past_its_end(self) -> bool:
+        at, form = self._file.pages.next_page_offset or 0, self._file.tiff
+        link = self._data[at : at + form.offsetsize]
+        return int.from_bytes(link, "little" if form.byteorder == "<" else "big") >= len(self._data)
 
     def _exif(self, page: Any) -> PIL.Image.Exif:
         exif = PIL.Image.Exif()
@@ -151,10 +158,23 @@ def _check(page: Any, file_size: int) -> None:
         raise ImageError("samples of its kind have no fixed range; save it in 8 or 16 bits")
     if page.tilelength * page.tilewidth > max(page.imagelength * page.imagewidth, _LARGEST_TILE):
         raise ImageError(_UNREADABLE)
-    # tifffile would show the strips that are missing as black.
-    is_short = page.compression != COMPRESSION.OJPEG and len(page.dataoffsets) < prod(page.chunked)
-    if is_short or max(page.dataoffsets) >= file_size:
+    if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is None:
+        raise ImageError(_UNREADABLE)
+    if _lacks_data(page, file_size):
         raise ImageError("damaged image: it is truncated")
+
+
+def _lacks_data(page: Any, file_size: int) -> bool:
+    """Whether a strip or tile is not all there. tifffile would show the rest as black."""
+    starts, lengths = page.dataoffsets, page.databytecounts
+    if page.compression == COMPRESSION.OJPEG:  # its writers filled these tags in loosely
+        return max(starts) >= file_size
+    if page.compression == COMPRESSION.NONE:  # old scanners state more than the pixels take
+        lengths = [min(n, prod(page.chunks) * page.bitspersample // 8) for n in lengths]
+    return len(starts) < prod(page.chunked) or any(
+        length and not 0 < start <= file_size - length
+        for start, length in zip(starts, lengths, strict=False)
+    )
 
 
 def _samples(page: Any) -> Samples:

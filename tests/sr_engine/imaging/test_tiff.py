@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 
 import numpy as np
 import PIL.Image
@@ -147,6 +148,63 @@ def test_a_preview_is_neither_the_photo_nor_a_page():
 def test_what_cannot_be_shown_rightly_is_refused(data, reason):
     with pytest.raises(ImageError, match=reason):
         decode(data)
+
+
+@pytest.fixture
+def without_logging():
+    logging.disable()
+    yield
+    logging.disable(logging.NOTSET)
+
+
+CODECS = pytest.mark.parametrize("compression", [None, "lzw", "zlib", "packbits", "jpeg"])
+LAYOUTS = pytest.mark.parametrize("layout", [{}, {"rowsperstrip": 16}, {"tile": (32, 32)}])
+
+
+@CODECS
+@LAYOUTS
+def test_a_cut_in_the_last_piece_is_refused(compression, layout, without_logging):
+    with pytest.raises(ImageError, match="damaged"):
+        decode(tiff(RGB, compression=compression, **layout)[:-40])
+
+
+def with_tag(data, name, change):
+    file = io.BytesIO(data)
+    with tifffile.TiffFile(file) as opened:
+        tag = opened.pages.first.tags[name]
+        tag.overwrite(change(tag.value))
+    return file.getvalue()
+
+
+@CODECS
+def test_a_strip_that_lies_nowhere_is_refused(compression):
+    data = tiff(RGB, compression=compression, rowsperstrip=16)
+    with pytest.raises(ImageError, match="damaged"):
+        decode(with_tag(data, "StripOffsets", lambda starts: (0, *starts[1:])))
+
+
+def test_a_strip_that_holds_too_few_pixels_is_refused():
+    data = with_tag(tiff(RGB, compression="lzw"), "StripByteCounts", lambda n: n[0] - 900)
+    with pytest.raises(ImageError, match="pixels are missing"):
+        decode(data)
+
+
+def test_plain_pixels_are_read_whatever_length_is_stated():
+    data = with_tag(tiff(RGB), "StripByteCounts", lambda n: 2 * n[0])
+    np.testing.assert_array_equal(decode(data).rgb(), RGB)
+
+
+def test_a_palette_picture_without_its_palette_is_refused():
+    data = with_tag(tiff(GREY), "PhotometricInterpretation", lambda _: 3)
+    with pytest.raises(ImageError, match="damaged"):
+        decode(data)
+
+
+def test_pages_that_are_cut_off_give_a_warning():
+    first, *others = [PIL.Image.fromarray(RGB)] * 3
+    first.save(file := io.BytesIO(), "TIFF", append_images=others, compression="tiff_lzw")
+    assert not decode(whole := file.getvalue()).warnings
+    assert "pages may be missing" in decode(whole[: len(whole) // 2]).warnings[0]
 
 
 @pytest.mark.filterwarnings("ignore")
