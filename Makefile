@@ -22,11 +22,12 @@ wheel-test:
 	"$$work/env/bin/pip" wheel --quiet --no-deps --wheel-dir "$$work" . && cd "$$work" && \
 	env/bin/pip install --quiet scenesr-*.whl && env/bin/scenesr demo && test -s demo/comparison.png
 
-# Takes micromamba, since PyPI's PyTorch would bring gigabytes of CUDA.
+# Takes micromamba, since PyPI's PyTorch would bring gigabytes of CUDA. The timeout is set because
+# Hugging Face's client overflows on an inherited one of more than 24 days.
 training-test:
 	[ -d .venv/training ] || micromamba create -q -y -p $(CURDIR)/.venv/training -c conda-forge python=$(VERSION) pip pytorch-cpu 'torchvision=*=cpu*'
 	.venv/training/bin/python -m pip install --quiet --editable '.[train]' pytest
-	.venv/training/bin/python -m pytest --noconftest tests/training/test_whole_run.py
+	HF_HUB_ETAG_TIMEOUT=3600 .venv/training/bin/python -m pytest --noconftest tests/training/test_whole_run.py
 
 # Takes Java and Maven, and some minutes.
 flink-test: .venv/installed-dev

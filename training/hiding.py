@@ -66,7 +66,7 @@ class HidingMaker:
         corner = self.rng.integers(np.subtract(original.size, extent) + 1)
         # A copy that was blown up from a smaller one hid its secrets at that size.
         zoom = self.rng.uniform(*_ZOOMS) if self.rng.random() < _BLOWN_UP_SHARE else 1
-        part = np.asarray(original.crop((*corner, *(corner + extent))))
+        part = np.asarray(original.crop(np.r_[corner, corner + extent].tolist()))
         scene = self.furnished(part, scale * zoom)
         original.paste(Image.fromarray(scene.unedited), tuple(corner))
         small = shrink(self._toned(Image.fromarray(scene.edited)), tuple(size), self.rng)

@@ -1,5 +1,7 @@
 """Gathering photos and indexing them."""
 
+from __future__ import annotations  # so that signatures can be read without importing Beam
+
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """Finding the originals of copies."""
 
+from __future__ import annotations  # so that signatures can be read without importing Beam
+
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 

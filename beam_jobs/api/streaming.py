@@ -1,5 +1,7 @@
 """The streaming job and its publishers."""
 
+from __future__ import annotations  # so that signatures can be read without importing Beam
+
 import errno
 import threading
 from collections.abc import Iterator, Sequence

@@ -1,5 +1,8 @@
+import inspect
+
 import pytest
 
+from beam_jobs import api
 from beam_jobs.query.settings import Settings
 from sr_engine.errors import UsageError
 
@@ -16,3 +19,8 @@ def test_a_whole_width_may_be_a_float():
 
 def test_the_best_size_keeps_to_the_limit():
     assert Settings(scale="best").output_size((100, 100), best=(16_000, 16_000)) == (8000, 8000)
+
+
+@pytest.mark.parametrize("job", ["crawl", "index", "match", "serve", "upscale"])
+def test_the_signature_of_a_job_can_be_read(job):
+    assert "options" in inspect.signature(getattr(api, job)).parameters
