@@ -41,7 +41,7 @@ def robust_fit(
     for _ in range(_ROUNDS):
         weighted = terms.T * (trust * weights / max(np.sum(trust * weights), 1e-9))
         solution = np.linalg.solve(
-            weighted @ terms + ridge * np.eye(len(weighted)), weighted @ values
+            weighted.dot(terms) + ridge * np.eye(len(weighted)), weighted.dot(values)
         )
         if len(terms):
             squares = np.square(values - terms @ solution).reshape(len(terms), -1).sum(axis=1)

@@ -125,9 +125,9 @@ def _gauss_newton_step(
     y = y[:, None]
     terms = np.stack([dx * x, dx * y, dx * side, dy * x, dy * y, dy * side]).reshape(6, -1)
     weighted, (skew, skewing) = terms * weights.ravel(), _skew(affine)
-    normal = weighted @ terms.T + np.outer(skewing, skewing) / _USUAL_SKEW**2
+    normal = weighted.dot(terms.T) + np.outer(skewing, skewing) / _USUAL_SKEW**2
     covariance = cv2.invert(normal, flags=cv2.DECOMP_SVD)[1]
-    pull = weighted @ compared.miss.ravel() - skew * skewing / _USUAL_SKEW**2
+    pull = weighted.dot(compared.miss.ravel()) - skew * skewing / _USUAL_SKEW**2
     return _DAMPING * (covariance @ pull).reshape(2, 3), covariance
 
 
@@ -159,7 +159,8 @@ def _as_copied(band: Floats, wanted: Floats, weights: Floats) -> Floats:
 
 def _solve(terms: Floats, values: Floats, weights: Floats) -> Floats:
     weighted = terms * weights
-    return np.linalg.lstsq(weighted @ terms.T, weighted @ values, rcond=1e-6)[0]
+    # With so small a result, `@` would keep the GIL throughout, and `dot` does not.
+    return np.linalg.lstsq(weighted.dot(terms.T), weighted.dot(values), rcond=1e-6)[0]
 
 
 def _misfit(compared: Comparison) -> float:
