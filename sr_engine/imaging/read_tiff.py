@@ -72,6 +72,9 @@ class TiffReader:
         if not every or _is_camera_raw(every[0], data):
             raise ImageError(_UNREADABLE)
         self._pages = list(filter(_is_page, every)) or every[:1]
+        # Asking for the last link would walk every directory, however many there are.
+        is_cut = len(every) < _MOST_DIRECTORIES and self._links_past_its_end()
+        self._warnings = (_PAGES_MISSING,) if is_cut else ()
 
     def count(self) -> int:
         return len(self._pages)
@@ -102,14 +105,16 @@ class TiffReader:
             profile=profile,
             stated=_stated_colour(exif),
             metadata=Metadata.of_tiff(exif, self._tag_bytes(page), self.size(frame)),
-            warnings=(_PAGES_MISSING,) if self._links_past_its_end() else (),
+            warnings=self._warnings,
         )
 
     def close(self) -> None:
         self._file.close()
 
     def _links_past_its_end(self) -> bool:
-        at, form = self._file.pages.next_page_offset or 0, self._file.tiff
+        if (at := self._file.pages.next_page_offset) is None:
+            return False
+        form = self._file.tiff
         link = self._data[at : at + form.offsetsize]
         return int.from_bytes(link, "little" if form.byteorder == "<" else "big") >= len(self._data)
 
@@ -167,8 +172,10 @@ def _check(page: Any, file_size: int) -> None:
 def _lacks_data(page: Any, file_size: int) -> bool:
     """Whether a strip or tile is not all there. tifffile would show the rest as black."""
     starts, lengths = page.dataoffsets, page.databytecounts
+    if not starts or max(starts) >= file_size:
+        return True
     if page.compression == COMPRESSION.OJPEG:  # its writers filled these tags in loosely
-        return max(starts) >= file_size
+        return False
     if page.compression == COMPRESSION.NONE:  # old scanners state more than the pixels take
         lengths = [min(n, prod(page.chunks) * page.bitspersample // 8) for n in lengths]
     return len(starts) < prod(page.chunked) or any(

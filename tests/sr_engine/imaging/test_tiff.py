@@ -183,6 +183,13 @@ def test_a_strip_that_lies_nowhere_is_refused(compression):
         decode(with_tag(data, "StripOffsets", lambda starts: (0, *starts[1:])))
 
 
+def test_an_empty_strip_past_the_end_is_refused(without_logging):
+    data = tiff(RGB, compression="lzw", rowsperstrip=16)
+    data = with_tag(data, "StripByteCounts", lambda lengths: (0, *lengths[1:]))
+    with pytest.raises(ImageError, match="damaged"):
+        decode(with_tag(data, "StripOffsets", lambda starts: (10**6, *starts[1:])))
+
+
 def test_a_strip_that_holds_too_few_pixels_is_refused():
     data = with_tag(tiff(RGB, compression="lzw"), "StripByteCounts", lambda n: n[0] - 900)
     with pytest.raises(ImageError, match="pixels are missing"):
