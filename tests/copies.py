@@ -38,6 +38,16 @@ def as_jpeg(image, quality):
     return PIL.Image.open(io.BytesIO(encoded(image, "JPEG", quality=quality))).convert("RGB")
 
 
+def blown_up(zoom, quality):
+    """The damage of a trip through a smaller JPEG."""
+
+    def damage(small):
+        smaller = small.resize([round(side / zoom) for side in small.size], LANCZOS)
+        return as_jpeg(smaller, quality).resize(small.size, PIL.Image.Resampling.BILINEAR)
+
+    return damage
+
+
 EDITS = {
     "plain": lambda p: p,
     "tenth": lambda p: p.crop((203, 101, 395, 229)),

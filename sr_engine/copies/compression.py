@@ -21,7 +21,7 @@ def saved_like(clean: Floats, copy: Floats) -> Floats:
     palette = PIL.Image.fromarray(pixels).getcolors(256)
     if palette and (len(palette) < _FEW_GREYS or np.ptp(pixels, axis=2).any()):
         return _in_palette(theirs, [colour for _, colour in palette], pixels).astype(np.float32)
-    return _as_jpeg(theirs[..., ::-1], _quality(clean, copy))[..., ::-1].astype(np.float32)
+    return as_jpeg(theirs[..., ::-1], _quality(clean, copy))[..., ::-1].astype(np.float32)
 
 
 def _in_palette(clean: Bytes, colours: list[Any], copy: Bytes) -> Bytes:
@@ -51,12 +51,12 @@ def _quality(clean: Floats, copy: Floats) -> int:
         return float(cv2.norm(first, second, cv2.NORM_L1, unedited))
 
     def unlikeness(quality: int) -> float:
-        saved = _as_jpeg(theirs, quality)
+        saved = as_jpeg(theirs, quality)
         return distance(saved, ours) + abs(distance(saved, theirs) - distance(ours, theirs))
 
     return min(_QUALITIES, key=unlikeness)
 
 
-def _as_jpeg(pixels: Bytes, quality: int) -> Bytes:
+def as_jpeg(pixels: Bytes, quality: int) -> Bytes:
     file = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
     return cv2.imdecode(file, cv2.IMREAD_UNCHANGED)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Mask, Size, size_of
+from sr_engine.copies.blowing_up import find_former_jpeg
 from sr_engine.copies.damage import Damage
 from sr_engine.copies.edits import Edits
 from sr_engine.copies.erasure import Erasure
@@ -92,7 +93,9 @@ class Copy:
         if not damage.is_deliberate and (shading := Shading.fit(clean, small, inside)):
             clean, damage = predicted(look := replace(look, shading=shading))
             expected = damage.of_picture(clean)
-        edits = Edits(small, expected, clean, covered)
+        miss = luma(small - expected) * inside
+        former = find_former_jpeg(luma(clean), miss) if damage.may_be_enlargement else None
+        edits = Edits(small, expected, clean, covered, former)
         return cls(photo, framing, look, damage, edits, framed, is_stretched)
 
     @cached_property

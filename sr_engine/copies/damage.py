@@ -14,6 +14,7 @@ from sr_engine.robust import every_nth, robust_fit
 _SIGMAS = (0.5, 0.8, 1.3, 2.2)  # pixels
 # Enlarging three times keeps 0.6 of a wave of ten pixels. A stronger blur is no accident.
 _TESTED_FREQUENCY, _LEAST_KEPT = 0.1, 0.5
+_FINE_FREQUENCY = 0.35  # which any enlargement more than halves
 _CHROMA_SIGMAS = (0.1, 0.8, 1.3, 2.2)
 _WINDOW = (9, 9)
 _TEXTURED = 2.0  # levels of fine detail that compression leaves alone
@@ -52,8 +53,16 @@ class Damage:
     @property
     def is_deliberate(self) -> bool:
         """Whether the whole copy is blurred as if to hide what it shows."""
-        masks = 1 - np.exp(-2 * (np.pi * _TESTED_FREQUENCY * np.array(_SIGMAS)) ** 2)
-        return bool(1 + self.amounts @ masks < _LEAST_KEPT)
+        return self._kept(_TESTED_FREQUENCY) < _LEAST_KEPT
+
+    @property
+    def may_be_enlargement(self) -> bool:
+        return self._kept(_FINE_FREQUENCY) < _LEAST_KEPT and not self.is_deliberate
+
+    def _kept(self, frequency: float) -> float:
+        """The filter's gain on a wave of so many cycles a pixel."""
+        masks = 1 - np.exp(-2 * (np.pi * frequency * np.array(_SIGMAS)) ** 2)
+        return float(1 + self.amounts @ masks)
 
     def of_picture(self, clean: Floats) -> Floats:
         grey = luma(clean)

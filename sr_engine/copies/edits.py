@@ -8,7 +8,9 @@ import numpy as np
 from scipy import ndimage
 
 from sr_engine.arrays import Bytes, Floats, Mask, size_of
+from sr_engine.copies.blowing_up import FormerJpeg
 from sr_engine.copies.compression import saved_like
+from sr_engine.copies.damage import Damage
 from sr_engine.copies.erasure import Erasure
 from sr_engine.copies.movement import shows_movement
 from sr_engine.copies.quantisation import excess_loss
@@ -45,10 +47,15 @@ class Edits:
     """The same before any damage."""
     inside: Mask
     """Where the original reaches."""
+    former: FormerJpeg | None
+    """The smaller file that the copy was blown up from."""
 
     @cached_property
     def saved(self) -> Floats:
         """As `theirs`, but compressed as the copy was, where `theirs` has only the blur of that."""
+        if self.former:
+            blown_up = self.former.blown_up(self.clean)
+            return Damage.fit(blown_up, self.ours, self.inside).of_picture(blown_up)
         return saved_like(_with_luma(self.clean, luma(self.theirs)), self.ours)
 
     @cached_property
