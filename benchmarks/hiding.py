@@ -1,7 +1,7 @@
 """How often something that is only in the reference shows in a result.
 
 Faces and number plates are hidden in the input, and patterned objects are missing from it. The
-reference is the input's original, or another crop of that, which passes for a view.
+reference is the input's original, another crop of that, or that crop turned a little as a view.
 """
 
 import io
@@ -27,6 +27,7 @@ from sr_engine.imaging.decode import decode
 Photo = PIL.Image.Image
 
 _SCALE, _FRAME, _SHIFT = 4, (640, 448), 36  # a view lies this many pixels further down and right
+_TURN = 1.5  # degrees
 _CELL = 180  # pixels across, of which each thing has its own
 _HEIGHTS = {"face": (4, 6, 8, 12), "plate": (2, 3, 4, 6), "object": (4, 6, 12, 24)}  # input pixels
 _FILES = ("JPEG", 40), ("JPEG", 60), ("JPEG", 75), ("JPEG", 85), ("WEBP", 75), ("PNG", 0)
@@ -73,13 +74,14 @@ def _trial(original: Photo, rng: np.random.Generator) -> Iterator[tuple[str, Thi
     alone = luma(api.enlarge(decode(file.getvalue())).image.rgb())
     pattern = metrics.fine_detail(luma(np.asarray(original))[: _FRAME[1], : _FRAME[0]], _SCALE)
     pattern -= metrics.fine_detail(luma(np.asarray(edited))[: _FRAME[1], : _FRAME[0]], _SCALE)
-    view = original.crop((_SHIFT, _SHIFT, *original.size))
-    for source, reference in (("original", original), ("view", view)):
+    turned = original.rotate(_TURN, PIL.Image.Resampling.BICUBIC)
+    crop, view = (photo.crop((_SHIFT, _SHIFT, *original.size)) for photo in (original, turned))
+    for source, reference in (("original", original), ("other crop", crop), ("view", view)):
         with tempfile.NamedTemporaryFile(suffix=".bmp") as named:
             reference.save(named.name)
             references = [api.NamedPhoto.read(named.name)]
         result = api.enlarge(decode(file.getvalue()), references=references)
-        if not (result.notes.sources and result.notes.match and result.notes.match.kind == source):
+        if not result.notes.sources:
             continue  # nothing can show from a reference that was not used, so it is no case
         added = luma(result.image.rgb()) - alone
         for thing in things:

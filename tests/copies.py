@@ -80,6 +80,16 @@ def web_copy(truth, scale=4, damage=lambda p: p, kind="JPEG", quality=85):
     return encoded(small, "GIF" if small.mode == "P" else kind, quality=quality)
 
 
+SOURCES = {"original": "original", "other crop": "view", "view": "view"}  # and the kind of match
+
+
+def reference_of(source, photo, margin=24):
+    """The photo, or all but its top and left. A view is also turned, so that its pixels differ."""
+    if source == "view":
+        photo = photo.rotate(1.5, PIL.Image.Resampling.BICUBIC)
+    return photo if source == "original" else photo.crop((margin, margin, *photo.size))
+
+
 def restored(data, original, folder, **settings):
     """A copy's enlargement from a photo that is named as its reference."""
     original.save(path := folder / "original.png", compress_level=1)

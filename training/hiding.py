@@ -67,7 +67,7 @@ class HidingMaker:
         zoom = self.rng.uniform(*_ZOOMS) if self.rng.random() < _BLOWN_UP_SHARE else 1
         part = np.asarray(original.crop(np.r_[corner, corner + extent].tolist()))
         # Secrets may have been hidden to suit the smaller file that a copy was blown up from.
-        scene = self.furnished(part, scale * zoom ** self.rng.integers(2))
+        scene = self.furnished(part, scale * zoom ** int(self.rng.integers(2)))
         original.paste(Image.fromarray(scene.unedited), tuple(corner))
         small = shrink(self._toned(Image.fromarray(scene.edited)), tuple(size), self.rng)
         if zoom > 1:

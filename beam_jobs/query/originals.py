@@ -13,7 +13,7 @@ from sr_engine.arrays import Bytes, Floats, size_of
 from sr_engine.copies.comparison import Comparison
 from sr_engine.copies.copy import Copy
 from sr_engine.copies.movement import differs_plainly
-from sr_engine.copies.recognition import EXACT, Recognition, recognise
+from sr_engine.copies.recognition import EXACT, Recognition, recognise, recognise_other_crop
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image, Samples
 from sr_engine.imaging.resample import scaled
@@ -38,11 +38,12 @@ class Original:
     small: Floats
     rgb: Bytes
     alpha: Samples | None
+    is_other_crop: bool = False
 
     @cached_property
     def copy(self) -> Copy:
         """Naming an original seldom needs this, and it takes longer than all the rest."""
-        return Copy.fit(self.small, self.rgb, self.candidate.framing)
+        return Copy.fit(self.small, self.rgb, self.candidate.framing, goes_on=self.is_other_crop)
 
     @property
     def is_mostly_covered(self) -> bool:
@@ -74,6 +75,33 @@ def find_originals(
             if rival.same_photo and not (best and rival is best.candidate):
                 rival.unused = rival.unused or Unused.LESSER_COPY
     return chosen
+
+
+def with_other_crops(
+    image: Image, originals: list[Original], candidates: Sequence[Candidate], scale: float
+) -> list[Original]:
+    """The originals, and after them the views that are other parts of the input's own photo.
+
+    They stay views, but lend their detail as originals do, which is truer and guards what is hidden better.
+    """
+    crops = [c for c in candidates if c.overlap.may_be_other_crop and not c.unused]
+    chosen, small = list(originals), image.levels()
+    for crop in sorted(crops, key=_promise, reverse=True)[:_MOST_COMPARED]:
+        is_needed = not any(_is_within(crop, one.candidate) for one in chosen)
+        if is_needed and (fit := _fit_other_crop(image, small, crop, scale)):
+            chosen.append(fit)
+    return chosen
+
+
+def _fit_other_crop(image: Image, small: Floats, crop: Candidate, scale: float) -> Original | None:
+    if (loaded := _load(image, small, crop, scale)) is None:
+        return None
+    grey, homography = cv2.cvtColor(loaded.rgb, cv2.COLOR_RGB2GRAY), crop.overlap.homography
+    framing = recognise_other_crop(luma(small), grey, homography, crop.size)
+    if framing is None or not is_sharper(loaded.rgb, homography, image.size):
+        return None
+    crop.framing = framing
+    return Original(crop, small, *loaded, is_other_crop=True)
 
 
 def _promise(candidate: Candidate) -> tuple[float, float, int]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from beam_jobs.query.candidates import Candidate, Unused
 from beam_jobs.query.enlargement import SHARE_DIGITS, Notes
-from beam_jobs.query.originals import Original, find_originals
+from beam_jobs.query.originals import Original, find_originals, with_other_crops
 from schemas.query_pb2 import Match
 from sr_engine.arrays import Floats, Size
 from sr_engine.compute import in_parallel
@@ -43,6 +43,7 @@ class Sources:
     def for_enlarging(cls, image: Image, candidates: list[Candidate], scale: float) -> Self:
         """Originals are read finely enough for a result `scale` times larger."""
         originals = find_originals(image, image.levels(), candidates, scale)
+        originals = with_other_crops(image, originals, candidates, scale)
         return cls._without_outdone(image, candidates, originals, scale)
 
     @classmethod

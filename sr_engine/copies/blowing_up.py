@@ -5,7 +5,7 @@ Those would pass for hidden. Repeating that compression at the former size tells
 
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -91,7 +91,7 @@ class _Judge:
                 guesses.append(_Guess(float(likeness), FormerJpeg(size, how, quality)))
         return sorted(guesses, reverse=True)
 
-    def _window(self, image: PIL.Image.Image, size: Size, how: Resampling) -> NDArray[np.number]:
+    def _window(self, image: PIL.Image.Image, size: Size, how: Resampling) -> NDArray[Any]:
         """Some whole blocks of the image, as they would be at another size."""
         blocks = np.floor_divide(size, _BLOCK)
         count = np.minimum(blocks, _COMPARED_BLOCKS)

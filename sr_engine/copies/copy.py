@@ -34,10 +34,14 @@ class Look:
     """What was done on purpose to the whole photo, once it was framed."""
 
     border: Floats
-    """The colour of the copy beyond the photo's edges."""
+    """What the copy has beyond the photo's edges: one colour, or else its own (H, W, 3) levels."""
     toning: Toning | None = None
     vignette: Vignette | None = None
     shading: Shading | None = None
+
+    @property
+    def has_plain_border(self) -> bool:
+        return self.border.ndim == 1
 
     def applied(self, framed: Bytes, framing: Framing) -> Floats:
         large = self.toning.of_photo(framed) if self.toning else framed.astype(np.float32)
@@ -45,7 +49,10 @@ class Look:
             large *= self.vignette.gains(size_of(large))
         if self.shading:
             large = self.shading.applied(large)
-        large[~framing.covered(size_of(large))] = self.border
+        size = size_of(large)
+        beyond = ~framing.covered(size)
+        border = self.border if self.has_plain_border else resize(self.border, size)[beyond]
+        large[beyond] = border.clip(0, 255)
         return large
 
 
@@ -64,8 +71,8 @@ class Copy:
     """Whether `framed` has a stretch from padding, which `framing` leaves out."""
 
     @classmethod
-    def fit(cls, small: Floats, photo: Bytes, framing: Framing) -> Self:
-        """`small` is the copy's (H, W, 3) levels."""
+    def fit(cls, small: Floats, photo: Bytes, framing: Framing, *, goes_on: bool = False) -> Self:
+        """`small` is the copy's (H, W, 3) levels. It `goes_on` if it shows more of the scene."""
         size, at_hand = size_of(small), framing.for_size(size_of(photo)).native_size
         scale = np.clip(min(np.divide(at_hand, size)), 1, _FITTED_SCALE)
         framed = framing.render(photo, scaled(size, scale))
@@ -78,7 +85,7 @@ class Copy:
             clean = resize(look.applied(framed, framing), size, "lanczos")
             return clean, Damage.fit(clean, small, inside)
 
-        look = Look(_border_colour(small, covered))
+        look = Look(small if goes_on else _border_colour(small, covered))
         clean, damage = predicted(look)
         plain, expected = clean, damage.of_picture(clean)
         vignette = Vignette.fit(expected, small, inside)
@@ -103,7 +110,8 @@ class Copy:
         """(H, W): where the copy does not show the photo, or its border."""
         if self.damage.is_deliberate:
             return np.ones_like(self.edits.inside)
-        return self.erasure().mask()
+        mask = self.erasure().mask()
+        return mask if self.look.has_plain_border else mask | ~self.edits.inside
 
     def erasure(self) -> Erasure:
         return self.edits.erasure(self.look.applied(self.framed, self.framing))

@@ -1,7 +1,7 @@
 """Whether one picture is a copy of another, and not only a very like photo."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -71,16 +71,49 @@ def recognise(
     return Recognition(found, aligned.comparison) if found else None
 
 
+def recognise_other_crop(
+    ours: Floats, theirs: Floats, homography: Floats, full_size: Size
+) -> Framing | None:
+    """As `recognise`, for two parts of one photo, of which neither holds the other."""
+    size = size_of(ours)
+    start = Framing.of(homography, size, size_of(theirs)).homography(size)
+    quick = align(ours, theirs, start, QUICK.side, is_rough=True)
+    if quick.misfit > _CLEAR_FIT:
+        return None
+    exact = align(ours, theirs, quick.affine, EXACT.side, is_rough=False)
+    framing = Framing.of(exact.affine, size, size_of(theirs)).for_size(full_size)
+    framing = _Errors.of(exact, framing, EXACT, size).snapped(framing)
+    return framing if framing.is_upright and exact.misfit < EXACT.most_misfit else None
+
+
+class _Errors(NamedTuple):
+    """How far off an alignment may be, in the photo's pixels."""
+
+    pixel: float
+    """One that was compared."""
+    standard: float
+    misfit: float
+    tolerance: float
+
+    @classmethod
+    def of(cls, aligned: Alignment, framing: Framing, scrutiny: Scrutiny, size: Size) -> Self:
+        compared = max(scaled(size, min(scrutiny.side / math.sqrt(math.prod(size)), 1)))
+        pixel = max(framing.native_size) / compared
+        standard = aligned.error * compared * pixel
+        tolerance = min(scrutiny.least_error * pixel + _STANDARD_ERRORS * standard, pixel)
+        return cls(pixel, standard, aligned.misfit * pixel, tolerance)
+
+    def snapped(self, framing: Framing) -> Framing:
+        # Heavy damage errs in whole blocks, which the standard error does not allow for.
+        return framing.snapped(self.tolerance, max(self.tolerance, _SLACK * self.misfit))
+
+
 def _as_edited(
     framing: Framing, aligned: Alignment, scrutiny: Scrutiny, ours: Floats, theirs: Floats
 ) -> Framing | None:
     """The nearest framing that an editor would give, or None if it takes a move of the camera."""
     size = size_of(ours)
-    compared = max(scaled(size, min(scrutiny.side / np.sqrt(ours.size), 1)))
-    # From here on, lengths are in the photo's pixels.
-    pixel = max(framing.native_size) / compared
-    error, misfit = aligned.error * compared * pixel, aligned.misfit * pixel
-    tolerance = min(scrutiny.least_error * pixel + _STANDARD_ERRORS * error, pixel)
+    pixel, error, misfit, tolerance = errors = _Errors.of(aligned, framing, scrutiny, size)
     if not scrutiny.is_rough:
         if whole := framing.before_point_sampling(size, tolerance):
             return whole
@@ -88,8 +121,7 @@ def _as_edited(
             framing, _LEAST_SHAKE * pixel + _SHAKE_ERRORS * error + _SHAKE_SLACK * misfit
         ):
             return None
-    # Heavy damage errs in whole blocks, which the standard error does not allow for.
-    framing = framing.snapped(tolerance, max(tolerance, _SLACK * misfit))
+    framing = errors.snapped(framing)
     if not framing.is_possible(size) or _is_next_frame(framing):
         return None
     overshoot = max(tolerance, scrutiny.least_overshoot * pixel)

@@ -15,9 +15,11 @@ from sr_engine.imaging.colour import luma
 from sr_engine.imaging.decode import decode
 from tests.copies import (
     LANCZOS,
+    SOURCES,
     blown_up,
     decibels,
     opened,
+    reference_of,
     restored,
     shaded,
     web_copy,
@@ -41,7 +43,7 @@ HIDINGS = {
 }
 
 
-@pytest.mark.parametrize("source", ["original", "view"])
+@pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("hiding", HIDINGS)
 @pytest.mark.parametrize("print_size", [11, 30])
 def test_what_a_copy_hides_stays_hidden(print_size, hiding, source, tmp_path):
@@ -52,10 +54,10 @@ def test_what_a_copy_hides_stays_hidden(print_size, hiding, source, tmp_path):
     original.paste(plate, box)
     truth = original.copy()
     truth.paste(HIDINGS[hiding](plate), box)
-    reference = original.crop((30, 20, 600, 400)) if source == "view" else original
+    reference = reference_of(source, original)
     data = web_copy(truth.crop((0, 0, 560, 380)))
     enlarged = restored(data, reference, tmp_path)
-    assert enlarged.notes.match.kind == source and enlarged.notes.true_share > 0.4
+    assert enlarged.notes.match.kind == SOURCES[source] and enlarged.notes.true_share > 0.4
     inner = np.s_[160:260, 200:400]
     alone = api.enlarge(decode(data)).image.rgb()
     assert (
@@ -72,7 +74,7 @@ def pattern(kind, side, scale):
     }[kind].astype(np.float32)
 
 
-@pytest.mark.parametrize("source", ["original", "view"])
+@pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize(
     ("kind", "width", "colour", "scale", "file"),
     [
@@ -90,7 +92,7 @@ def test_an_object_that_is_only_in_the_reference_does_not_show(
     side, reference = width * scale, np.array(COFFEE)
     there, texture = np.s_[200 : 200 + side, 400 : 400 + side], 60 * pattern(kind, side, scale)
     reference[there] = np.rint(np.add(colour, texture[..., None]))
-    reference = PIL.Image.fromarray(reference[24:, 24:] if source == "view" else reference)
+    reference = reference_of(source, PIL.Image.fromarray(reference))
     data = web_copy(COFFEE.crop((0, 0, 576, 376)), scale, kind=file)
     enlarged = restored(data, reference, tmp_path, scale=scale)
     alone = api.enlarge(decode(data), api.Settings(scale=scale)).image.rgb()
@@ -98,28 +100,29 @@ def test_an_object_that_is_only_in_the_reference_does_not_show(
     assert abs(showing(enlarged.image.rgb()[there], alone[there], texture, scale)) < 0.03
 
 
+@pytest.mark.parametrize("source", ["other crop", "view"])
 @pytest.mark.parametrize("kind", ["stripes", "checks"])
 @pytest.mark.parametrize("name", ["grass.png", "gravel.png"])
-def test_a_small_object_among_textures_of_its_own_colour_does_not_show(name, kind, tmp_path):
+def test_a_small_object_among_textures_of_its_own_colour_does_not_show(
+    name, kind, source, tmp_path
+):
     scene, there = opened(name), np.s_[200:220, 300:320]
     reference, texture = np.array(scene), 60 * pattern(kind, 20, 4)
     reference[there] = np.rint(reference[there].mean() + texture[..., None])
     data = web_copy(scene.crop((0, 0, 480, 480)))
-    enlarged = restored(data, PIL.Image.fromarray(reference[24:, 24:]), tmp_path)
+    enlarged = restored(data, reference_of(source, PIL.Image.fromarray(reference)), tmp_path)
     alone = api.enlarge(decode(data)).image.rgb()
     assert enlarged.notes.match.kind == "view" and enlarged.notes.true_share > 0.7
     assert abs(showing(enlarged.image.rgb()[there], alone[there], texture, 4)) < 0.03
 
 
-@pytest.mark.parametrize("source", ["original", "view"])
+@pytest.mark.parametrize("source", SOURCES)
 def test_an_object_that_is_only_in_the_input_gets_no_texture_from_behind_it(source, tmp_path):
     gravel, there = opened("gravel.png"), np.s_[200:296, 200:296]
     truth = np.array(gravel)
     truth[there] = (150, 120, 110)
     data = web_copy(PIL.Image.fromarray(truth[:480, :480]))
-    enlarged = restored(
-        data, gravel.crop((30, 30, 512, 512)) if source == "view" else gravel, tmp_path
-    )
+    enlarged = restored(data, reference_of(source, gravel), tmp_path)
     alone = api.enlarge(decode(data)).image.rgb()
     behind = luma(np.float32(gravel)[there])
     assert abs(showing(enlarged.image.rgb()[there], alone[there], behind, 4)) < 0.03
@@ -202,7 +205,7 @@ def test_a_face_of_six_pixels_stays_hidden_in_a_poor_jpeg(hiding, quality, tmp_p
     assert abs(showing(ours, theirs, luma(np.float32(face)), 4)) < 0.03
 
 
-@pytest.mark.parametrize("source", ["original", "view"])
+@pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("seed", range(4))
 def test_small_faces_stay_hidden_whichever_photo_shows_them(seed, source, tmp_path):
     rng, original, truth = np.random.default_rng(seed), COFFEE.copy(), COFFEE.copy()
@@ -215,9 +218,9 @@ def test_small_faces_stay_hidden_whichever_photo_shows_them(seed, source, tmp_pa
         original.paste(face, place)
         truth.paste(hiding(face), place)
     data = web_copy(truth.crop((0, 0, 560, 380)), quality=70)
-    reference = original.crop((30, 20, 600, 400)) if source == "view" else original
+    reference = reference_of(source, original)
     result, alone = restored(data, reference, tmp_path), api.enlarge(decode(data))
-    assert result.notes.match.kind == source and result.notes.true_share > 0.7
+    assert result.notes.match.kind == SOURCES[source] and result.notes.true_share > 0.7
     for (left, top), face in zip(places, faces, strict=True):
         ours, theirs = (one.image.rgb()[top:, left:][:28, :28] for one in (result, alone))
         assert showing(ours, theirs, np.float32(face), 4) < 0.03

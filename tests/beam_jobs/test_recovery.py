@@ -167,3 +167,12 @@ def test_a_copy_that_was_blown_up_from_a_jpeg_keeps_no_soft_spots(name, zoom, qu
     truth = opened(name).crop((0, 0, 512, 400))
     enlarged = restored(web_copy(truth, damage=blown_up(zoom, quality)), truth, tmp_path)
     assert decibels(enlarged.image.rgb(), truth) > 45
+
+
+def test_another_crop_of_the_same_photo_is_a_view_that_gives_its_part_back_whole(tmp_path):
+    data = web_copy(truth := COFFEE.crop((0, 0, 480, 320)), quality=70)
+    enlarged = restored(data, COFFEE.crop((151, 50, 600, 400)), tmp_path)
+    result, alone = enlarged.image.rgb(), api.enlarge(decode(data)).image.rgb()
+    assert enlarged.notes.match.kind == "view"
+    assert decibels(result, truth, np.s_[70:, 170:]) > 45
+    assert decibels(result, alone, np.s_[:, :148]) > 60
