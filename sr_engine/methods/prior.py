@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
 
 from sr_engine import assets
 from sr_engine.arrays import Floats, Size, size_of
-from sr_engine.compute import compiled
+from sr_engine.compute import compiled, has_spare_core, in_background
 from sr_engine.imaging.resample import fitted, scaled
 from sr_engine.tiles import Window, tiles
 
@@ -20,17 +21,35 @@ _RIM = 3  # input pixels in which the network's own zero padding would tint a pi
 _FLAT_WINDOW = np.ones((7, 7), np.uint8)
 _LEAST_BEND = 0.7  # levels off an even slope in that window, under which the change fades out
 
+Quadruple = Callable[[Floats, bool], tuple[Floats, Floats]]
+"""`quadrupled`, or a stand-in for it."""
 
-def prior(small: Floats, size: Size, *, lossy: bool = False) -> Floats:
+
+def prior(
+    small: Floats, size: Size, *, lossy: bool = False, quadruple: Quadruple | None = None
+) -> Floats:
     """Enlarge (H, W, 3) levels to `size`, at most eight times. `lossy` also removes artefacts."""
     scale = whole_scale(size_of(small), size)
     if scale > SCALE:
         # A second pass from a halfway image steepens edges that interpolation would leave soft.
-        return prior(prior(small, scaled(size_of(small), 2), lossy=lossy), size)
-    (large,) = by_tiles(
-        size_of(small), size, lambda window: quadrupled(small[window], lossy=lossy)[:1]
-    )
-    return large
+        return prior(
+            prior(small, scaled(size_of(small), 2), lossy=lossy, quadruple=quadruple), size
+        )
+    one_pass = quadruple or quadrupled
+    return by_tiles(size_of(small), size, lambda window: one_pass(small[window], lossy)[:1])[0]
+
+
+def head_start(early: Floats, is_lossy: bool) -> Quadruple:
+    """As `quadrupled`, but already at work on one input, if that is one tile and a core is spare."""
+    if not has_spare_core() or max(size_of(early)) > _TILE:
+        return quadrupled
+    waiting = [in_background(partial(quadrupled, early, is_lossy))]
+
+    def quadruple(small: Floats, lossy: bool) -> tuple[Floats, Floats]:
+        is_started = waiting and lossy == is_lossy and np.array_equal(small, early)
+        return waiting.pop().result() if is_started else quadrupled(small, lossy)
+
+    return quadruple
 
 
 def whole_scale(small: Size, large: Size) -> int:
@@ -44,7 +63,7 @@ def whole_size(small: Size, large: Size) -> Size:
     return scaled(small, whole_scale(small, large))
 
 
-def quadrupled(small: Floats, *, lossy: bool) -> tuple[Floats, Floats]:
+def quadrupled(small: Floats, lossy: bool) -> tuple[Floats, Floats]:
     """One pass of the network: (4H, 4W, 3) levels, and the (48, H, W) features that they come from."""
     change, features = assets.network_outputs("prior.onnx", network_input(small, lossy=lossy))
     large = cv2.resize(small, None, fx=SCALE, fy=SCALE, interpolation=cv2.INTER_CUBIC)

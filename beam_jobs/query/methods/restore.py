@@ -19,7 +19,7 @@ def enlarge(request: Request) -> Image:
     image, notes = replace(request.image, lossy=request.lossy), request.notes
     invention, has_photos = request.invention, bool(request.library or request.references)
     if has_photos:
-        invention = invention.started(request.levels, request.size, lossy=request.lossy)
+        invention = invention.started(request.levels, lossy=request.lossy)
     with notes.timing("matching"):
         verified, candidates = _find_candidates(request)
     scale = math.inf if request.settings.scale == BEST else request.size[1] / image.size[1]

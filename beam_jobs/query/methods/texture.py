@@ -21,7 +21,7 @@ _LEAST_ZOOM = 1.2  # of an example over the input; a smaller one has no texture 
 def enlarge(request: Request) -> Image:
     assert request.library
     levels, size, notes = request.levels, request.size, request.notes
-    invention = request.invention.started(levels, size, lossy=request.lossy)
+    invention = request.invention.started(levels, lossy=request.lossy)
     with notes.timing("matching"):
         scenes = _find_scenes(request, request.library)
         segments = SceneView(request.image.rgb()).segments()

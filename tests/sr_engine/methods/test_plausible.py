@@ -8,7 +8,6 @@ from sr_engine import assets, metrics
 from sr_engine.arrays import to_bytes
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur, resize
-from sr_engine.methods import plausible
 from sr_engine.methods import prior as prior_module
 from sr_engine.methods.plausible import Invention
 from sr_engine.methods.prior import prior
@@ -139,18 +138,17 @@ def test_a_saturated_slope_has_no_rim(lossy):
 
 
 def test_a_head_start_changes_nothing_and_serves_no_other_input(monkeypatch):
-    monkeypatch.setattr(plausible, "has_spare_core", lambda: True)
+    monkeypatch.setattr("sr_engine.methods.prior.has_spare_core", lambda: True)
     small, other, size = np.float32(CAT[:40, :40]), np.float32(CAT[40:80, :40]), (100, 100)
     for given_input in (small, other):
-        early = Invention(0.5).started(small, size, lossy=False).enlarge(given_input, size)
+        early = Invention(0.5).started(small, lossy=False).enlarge(given_input, size)
         np.testing.assert_array_equal(early, Invention(0.5).enlarge(given_input, size))
 
 
 @pytest.mark.parametrize("detail", [0, 0.5])
-def test_summing_a_large_input_by_tiles_gives_the_same_picture(detail, monkeypatch):
+def test_an_enlargement_is_the_sum_of_its_layers(detail):
     small, size = np.float32(CAT[:40, :40]), (100, 100)
-    whole = Invention(detail).enlarge(small, size)
-    monkeypatch.setattr(plausible, "_LARGEST_HEAD_START", 0)
+    whole = sum(Invention(detail).layers(small, size))
     np.testing.assert_allclose(Invention(detail).enlarge(small, size), whole, atol=0.01)
 
 

@@ -6,7 +6,6 @@ from sr_engine import metrics
 from sr_engine.arrays import to_bytes
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.resample import blur, resize
-from sr_engine.methods import plausible
 from sr_engine.methods.plausible import Invention
 from sr_engine.methods.texture import candidates, optimise
 from sr_engine.methods.texture.examples import PATCH, Example, pack
@@ -177,10 +176,10 @@ def test_eyes_and_other_small_features_are_not_speckled():
 
 @pytest.mark.parametrize("size", [(60, 60), (108, 108), (156, 156)])
 def test_a_head_start_changes_nothing(size, monkeypatch):
-    monkeypatch.setattr(plausible, "has_spare_core", lambda: True)
+    monkeypatch.setattr("sr_engine.methods.prior.has_spare_core", lambda: True)
     small, examples = resize(photo("astronaut.png"), (24, 24)), [whole(luma(photo("grass.png")))]
     alone, in_a_batch = (
         transfer_texture(small, size, ONE_SEGMENT, examples, invention=invention)[0]
-        for invention in (Invention(0.5).started(small, size, lossy=False), Invention(0.5))
+        for invention in (Invention(0.5).started(small, lossy=False), Invention(0.5))
     )
     np.testing.assert_array_equal(alone, in_a_batch)
