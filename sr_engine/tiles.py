@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
 
+import cv2
 import numpy as np
 
-from sr_engine.arrays import Floats, Size
+from sr_engine.arrays import Floats, Mask, Size, size_of
 
 Window = tuple[slice, slice]
 _Span = tuple[int, int]
@@ -24,6 +25,10 @@ class Tile:
     def padded(self, scale: int = 1) -> Window:
         """The tile and its margin, in the image."""
         return _window(self.outer, (0, 0), scale)
+
+    def padded_in(self, image: Window) -> Window:
+        """The same, in a larger image of which the image is a window."""
+        return _window(self.outer, (-image[0].start, -image[1].start), 1)
 
     def own(self, scale: int = 1) -> Window:
         """The tile alone, in the image."""
@@ -48,11 +53,22 @@ def tiles(size: Size, side: int, margin: int) -> Iterator[Tile]:
     """Near-equal tiles of at most `side` pixels that cover the image once."""
     cuts = (np.linspace(0, n, math.ceil(n / side) + 1).astype(int).tolist() for n in size)
     for rows, columns in product(*map(pairwise, cuts)):
-        padded_rows, padded_columns = (
-            (max(start - margin, 0), min(stop + margin, n))
-            for (start, stop), n in zip((rows, columns), size, strict=True)
-        )
-        yield Tile((rows, columns), (padded_rows, padded_columns))
+        yield _with_margin((rows, columns), size, margin)
+
+
+def around(mask: Mask, margin: int) -> Tile | None:
+    """The least tile that holds all of a mask, or None if that is empty."""
+    left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    spans = (top, top + height), (left, left + width)
+    return _with_margin(spans, size_of(mask), margin) if width else None
+
+
+def _with_margin(spans: tuple[_Span, _Span], size: Size, margin: int) -> Tile:
+    rows, columns = (
+        (max(start - margin, 0), min(stop + margin, n))
+        for (start, stop), n in zip(spans, size, strict=True)
+    )
+    return Tile(spans, (rows, columns))
 
 
 def _window(spans: tuple[_Span, _Span], origin: tuple[int, int], scale: int) -> Window:

@@ -9,17 +9,17 @@ from sr_engine.arrays import Floats, Size, size_of
 from sr_engine.compute import in_parallel
 from sr_engine.copies.copy import Copy
 from sr_engine.imaging.resample import fitted, resize, scaled
-from sr_engine.methods.plausible import Invention
+from sr_engine.methods.plausible import Invention, Layered
 from sr_engine.methods.prior import whole_scale
 from sr_engine.methods.restore import fusion
 from sr_engine.methods.restore.carry_over import carried_over
 from sr_engine.methods.restore.proposal import propose
 from sr_engine.methods.restore.recovery import overlay, recovered, true_shares
 from sr_engine.methods.restore.views import Reference, View, views_of
-from sr_engine.tiles import Window, tiles
+from sr_engine.tiles import Window, around, tiles
 
 _TILE_OUTPUT, _TILE_INPUT = 1280, 320  # a tile's side at most, in pixels of each
-_MARGIN = 16  # input pixels
+_MARGIN, _MARGIN_OF_REACH = 16, 8  # input pixels
 _LEAST_SIDE = 8
 
 
@@ -70,7 +70,7 @@ def _from_views(
     large = np.zeros((*scaled(size_of(small), scale), 3), np.float32)
     for tile in tiles(size_of(small), min(_TILE_OUTPUT // scale, _TILE_INPUT), _MARGIN):
         window = tile.padded()
-        levels, parts = _fuse(small[window], window, views, lossy, invention)
+        levels, parts = _enlarge_tile(small[window], window, views, lossy, invention)
         if tile.inner != tile.outer:
             levels *= tile.feather(scale)[..., None]
         large[tile.padded(scale)] += levels
@@ -78,11 +78,33 @@ def _from_views(
     return fitted(large, size), shares
 
 
-def _fuse(
+def _enlarge_tile(
     small: Floats, window: Window, views: Sequence[View], lossy: bool, invention: Invention
 ) -> tuple[Floats, Floats]:
     """One window of the input enlarged, and (views, H, W) shares of true detail in it."""
-    base, plausible = invention.layers(small, scaled(size_of(small), views[0].scale), lossy=lossy)
+    size, scale = size_of(small), views[0].scale
+    base, plausible = invention.layers(small, scaled(size, scale), lossy=lossy)
+    large, shares = base + plausible, np.zeros((len(views), *size), np.float32)
+    # Matching and fusing cost more than all else, so they keep to what the views reach.
+    if part := around(np.any([view.reach(window) for view in views], axis=0), _MARGIN_OF_REACH):
+        own, enlarged = part.padded(), part.padded(scale)
+        layers = Layered(base[enlarged].copy(), plausible[enlarged])
+        place = part.padded_in(window)
+        large[enlarged], shares[:, *own] = _fuse(
+            small[own], layers, place, views, lossy, invention.detail
+        )
+    return large, shares
+
+
+def _fuse(
+    small: Floats,
+    layers: Layered,
+    window: Window,
+    views: Sequence[View],
+    lossy: bool,
+    detail: float,
+) -> tuple[Floats, Floats]:
+    base, plausible = layers
     # Whatever shrank and compressed the input, this is what the bicubic kernel would have given.
     cleaned = resize(base, size_of(small))
     proposal = propose(cleaned, window, views, lossy=lossy)
@@ -91,7 +113,7 @@ def _fuse(
     case = fusion.examine(small, cleaned, base, proposal, lossy=lossy)
     weights = fusion.weigh(case)
     weights *= case.usable * ~carried_over(small, case, weights)
-    weights = fusion.embolden(weights, invention.detail)
+    weights = fusion.embolden(weights, detail)
     trust = fusion.trust(weights)
     fusion.add_layers(base, case.layers, weights, plausible, 1 - trust)
     return base, proposal.shares * trust

@@ -40,9 +40,7 @@ class View:
 
     def render(self, window: Window, margin: int) -> tuple[Floats, Mask]:
         """A window of the input with a margin, at the output's scale, and the input pixels reached."""
-        top, left = (span.start - margin for span in window)
-        height, width = (span.stop - span.start + 2 * margin for span in window)
-        scale, middle = self.scale, self.scale // 2
+        (top, left), (height, width), scale = *_widened(window, margin), self.scale
         rgb = np.empty((height * scale, width * scale, 3), np.float32)
 
         def fill(rows: range) -> None:
@@ -51,8 +49,13 @@ class View:
             np.multiply(warped, np.float32(self.gain), out=rgb[rows.start : rows.stop])
 
         in_bands(fill, len(rgb))
-        centres = self.mapping @ _grid(scale, top * scale + middle, left * scale + middle)
-        return rgb, reach(size_of(self.rgb), centres, (height, width))
+        return rgb, self.reach(window, margin)
+
+    def reach(self, window: Window, margin: int = 0) -> Mask:
+        """The pixels that it shows of a window of the input."""
+        corner, size = _widened(window, margin)
+        centres = _grid(self.scale, *(n * self.scale + self.scale // 2 for n in corner))
+        return reach(size_of(self.rgb), self.mapping @ centres, size)
 
     def resolution(self, rows: Floats, columns: Floats) -> tuple[Floats, Floats]:
         """The fewest and the most of its pixels that span an output pixel, over all directions.
@@ -85,6 +88,13 @@ def views_of(reference: Reference, small: Floats, scale: int) -> list[View]:
         View(rgb, in_pixels(to_resized @ plane, large, size_of(rgb)), scale, gain)
         for plane in (reference.homography, *reference.other_planes)
     ]
+
+
+def _widened(window: Window, margin: int) -> tuple[Size, Size]:
+    """The top left corner and the size of a window with a margin."""
+    top, left = (span.start - margin for span in window)
+    height, width = (span.stop - span.start + 2 * margin for span in window)
+    return (top, left), (height, width)
 
 
 def _grid(step: int, top: int, left: int) -> Floats:
