@@ -176,3 +176,10 @@ def test_another_crop_of_the_same_photo_is_a_view_that_gives_its_part_back_whole
     assert enlarged.notes.match.kind == "view"
     assert decibels(result, truth, np.s_[70:, 170:]) > 45
     assert decibels(result, alone, np.s_[:, :148]) > 60
+
+
+@pytest.mark.parametrize("name", ["coffee.png", "chelsea.png", "astronaut.png"])
+def test_what_a_poor_webp_smooths_does_not_pass_for_hidden(name, tmp_path):
+    truth = opened(name).crop((0, 0, 448, 300))
+    enlarged = restored(web_copy(truth, kind="WEBP", quality=40), truth, tmp_path)
+    assert decibels(enlarged.image.rgb(), truth) > 42
