@@ -13,10 +13,11 @@ from sr_engine.arrays import Bytes, Floats, size_of
 from sr_engine.copies.comparison import Comparison
 from sr_engine.copies.copy import Copy
 from sr_engine.copies.movement import differs_plainly
-from sr_engine.copies.recognition import EXACT, Recognition, recognise, recognise_other_crop
+from sr_engine.copies.recognition import EXACT, Recognition, recognise
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image, Samples
 from sr_engine.imaging.resample import scaled
+from sr_engine.imaging.tint import tint_of
 from sr_engine.matching.verification import Overlap
 from sr_engine.methods.restore.selection import is_sharper
 
@@ -29,7 +30,7 @@ _CLEARLY_LARGER = 1.3
 _OWN_TONES = 0.03  # the worth of needing no change of tone, against the logarithm of the zoom
 _LIKE_FILES = 1.15  # times as long as each other, at most
 _SURE_LEAD = 4.5  # standard errors
-_SPARE_RESOLUTION = 2  # decoding a JPEG at a fraction of its size is quick, but softens it
+SPARE_RESOLUTION = 2  # decoding a JPEG at a fraction of its size is quick, but softens it
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,11 @@ class Original:
     small: Floats
     rgb: Bytes
     alpha: Samples | None
-    is_other_crop: bool = False
 
     @cached_property
     def copy(self) -> Copy:
         """Naming an original seldom needs this, and it takes longer than all the rest."""
-        return Copy.fit(self.small, self.rgb, self.candidate.framing, goes_on=self.is_other_crop)
+        return Copy.fit(self.small, self.rgb, self.candidate.framing)
 
     @property
     def is_mostly_covered(self) -> bool:
@@ -63,7 +63,7 @@ def find_originals(
     waiting = sorted((c for c in candidates if c.same_photo), key=_promise, reverse=True)
     chosen = list[Original]()
     while waiting and len(chosen) < _MOST_PARTS:
-        alike = [c for c in waiting if _is_within(c, waiting[0])]
+        alike = [c for c in waiting if is_within(c, waiting[0])]
         rivals = _without_other_frames(image, small, alike)
         best = _best_of(image, small, rivals, scale)
         # If the first few fail, the rest get their turn, unless even those were too small to help.
@@ -75,33 +75,6 @@ def find_originals(
             if rival.same_photo and not (best and rival is best.candidate):
                 rival.unused = rival.unused or Unused.LESSER_COPY
     return chosen
-
-
-def with_other_crops(
-    image: Image, originals: list[Original], candidates: Sequence[Candidate], scale: float
-) -> list[Original]:
-    """The originals, and after them the views that are other parts of the input's own photo.
-
-    They stay views, but lend their detail as originals do, which is truer and guards what is hidden better.
-    """
-    crops = [c for c in candidates if c.overlap.may_be_other_crop and not c.unused]
-    chosen, small = list(originals), image.levels()
-    for crop in sorted(crops, key=_promise, reverse=True)[:_MOST_COMPARED]:
-        is_needed = not any(_is_within(crop, one.candidate) for one in chosen)
-        if is_needed and (fit := _fit_other_crop(image, small, crop, scale)):
-            chosen.append(fit)
-    return chosen
-
-
-def _fit_other_crop(image: Image, small: Floats, crop: Candidate, scale: float) -> Original | None:
-    if (loaded := _load(image, small, crop, scale)) is None:
-        return None
-    grey, homography = cv2.cvtColor(loaded.rgb, cv2.COLOR_RGB2GRAY), crop.overlap.homography
-    framing = recognise_other_crop(luma(small), grey, homography, crop.size)
-    if framing is None or not is_sharper(loaded.rgb, homography, image.size):
-        return None
-    crop.framing = framing
-    return Original(crop, small, *loaded, is_other_crop=True)
 
 
 def _promise(candidate: Candidate) -> tuple[float, float, int]:
@@ -161,13 +134,13 @@ def _may_be_frames(one: Candidate, other: Candidate) -> bool:
     return one.size == other.size and lengths[1] < _LIKE_FILES * lengths[0]
 
 
-def _is_within(candidate: Candidate, other: Candidate) -> bool:
+def is_within(candidate: Candidate, other: Candidate) -> bool:
     ours, theirs = (c.framing.covered((48, 48)) for c in (candidate, other))
     return bool((ours & theirs).sum() >= _SAME_PART * ours.sum())
 
 
 def _load(image: Image, small: Floats, candidate: Candidate, scale: float) -> Loaded | None:
-    return candidate.load(image, _SPARE_RESOLUTION * scale * len(small) / image.size[0])
+    return candidate.load(image, SPARE_RESOLUTION * scale * len(small) / image.size[0])
 
 
 def _recognise(
@@ -191,7 +164,7 @@ def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Ori
     is_disturbed = found.comparison.is_disturbed and differs_plainly(
         small, found.framing.render(rgb, size_of(small)).astype(np.float32)
     )
-    if is_disturbed and original.is_mostly_covered:
+    if (is_disturbed and original.is_mostly_covered) or _lacks_its_colours(original):
         candidate.same_photo = False
         return None
     # A frame from a tripod is no original, but lends its detail in the same way. What transparency
@@ -202,6 +175,14 @@ def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Ori
         candidate.unused = Unused.NO_SHARPER
         return None
     return original
+
+
+def _lacks_its_colours(original: Original) -> bool:
+    """A picture in colour was not made from one in sepia or in black and white."""
+    if not tint_of(original.rgb.reshape(-1, 3)).is_monotone:
+        return False
+    shared = original.small[original.candidate.framing.covered(size_of(original.small))]
+    return len(shared) > 0 and tint_of(shared).is_coloured
 
 
 def _has_moved(original: Original, found: Recognition, is_disturbed: bool) -> bool:

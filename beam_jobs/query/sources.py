@@ -9,10 +9,12 @@ import numpy as np
 
 from beam_jobs.query.candidates import Candidate, Unused
 from beam_jobs.query.enlargement import SHARE_DIGITS, Notes
-from beam_jobs.query.originals import Original, find_originals, with_other_crops
+from beam_jobs.query.originals import Original, find_originals
+from beam_jobs.query.other_crops import find_other_crops
 from schemas.query_pb2 import Match
 from sr_engine.arrays import Floats, Size
 from sr_engine.compute import in_parallel
+from sr_engine.copies.copy import Copy
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image
 from sr_engine.imaging.resample import fitted, with_long_side
@@ -43,7 +45,6 @@ class Sources:
     def for_enlarging(cls, image: Image, candidates: list[Candidate], scale: float) -> Self:
         """Originals are read finely enough for a result `scale` times larger."""
         originals = find_originals(image, image.levels(), candidates, scale)
-        originals = with_other_crops(image, originals, candidates, scale)
         return cls._without_outdone(image, candidates, originals, scale)
 
     @classmethod
@@ -96,18 +97,18 @@ class Sources:
 
     def enlarge(self, size: Size, invention: Invention, notes: Notes) -> Floats:
         with notes.timing("loading"):
-            views = self._views(size[1] / self.image.size[1])
+            copies, views = self._references(size[1] / self.image.size[1])
         with notes.timing("engine"):
             restored = restore(
                 self.image.levels(),
                 size,
                 [reference for _, reference in views],
-                originals=[original.copy for original in self.originals],
+                originals=[copy for _, copy in copies],
                 lossy=self.image.lossy,
                 invention=invention,
             )
         notes.true_share = round(float(restored.shares.sum(axis=0).mean()), SHARE_DIGITS)
-        used = [(o.candidate, o.copy.framing.homography(self.image.size)) for o in self.originals]
+        used = [(candidate, copy.framing.homography(self.image.size)) for candidate, copy in copies]
         used += [(candidate, reference.homography) for candidate, reference in views]
         for (candidate, homography), shares in zip(used, restored.shares, strict=True):
             if shares.any():
@@ -120,25 +121,38 @@ class Sources:
                 original.candidate.unused = Unused.BLURRED
         return restored.levels
 
-    def _views(self, scale: float) -> list[tuple[Candidate, Reference]]:
-        """None beside a whole original; else every named photo and the library's best few."""
-        originals = [original.candidate for original in self.originals]
-        waiting = [c for c in self.candidates if not c.unused and c not in originals]
-        # How much of the input it covers, times how much of the resolution wanted.
-        waiting.sort(key=lambda c: c.overlap.area * min(c.zoom / scale, 1), reverse=True)
-        found, reason = list[tuple[Candidate, Reference]](), Unused.BESIDE_ORIGINAL
-        if waiting and not self._is_whole():
-            # Each plane costs as much as another reference, and adds less the more references there are.
-            planes = _MOST_PLANES if len(waiting) <= _FEW_VIEWS else _MOST_PLANES - 1
-            load = partial(self._load_view, scale, Corners(luma(self.image.rgb())), planes)
-            found += filter(None, in_parallel(load, [c for c in waiting if c.is_named]))
-            waiting, reason = [c for c in waiting if not c.is_named], Unused.LESSER_VIEW
-            most = len(found) + LIBRARY_REFERENCES
-            while waiting and (room := most - len(found)):
-                found += filter(None, in_parallel(load, waiting[:room]))
-                del waiting[:room]
+    def _references(
+        self, scale: float
+    ) -> tuple[list[tuple[Candidate, Copy]], list[tuple[Candidate, Reference]]]:
+        """The photos to render, and those to fuse. No view is used beside a whole original."""
+        copies = [(original.candidate, original.copy) for original in self.originals]
+        waiting = self._promising(scale, copies)
+        if waiting and not _is_whole(copies):
+            copies += find_other_crops(self.image, waiting, scale)
+            waiting = self._promising(scale, copies)
+        if waiting and not _is_whole(copies):
+            return copies, self._views(waiting, scale)
         for candidate in waiting:
-            candidate.unused = reason
+            candidate.unused = Unused.BESIDE_ORIGINAL
+        return copies, []
+
+    def _promising(self, scale: float, taken: list[tuple[Candidate, Copy]]) -> list[Candidate]:
+        """Best first, by how much of the input each covers, and how much of the resolution wanted."""
+        free = [c for c in self.candidates if not c.unused and c not in dict(taken)]
+        return sorted(free, key=lambda c: c.overlap.area * min(c.zoom / scale, 1), reverse=True)
+
+    def _views(self, waiting: list[Candidate], scale: float) -> list[tuple[Candidate, Reference]]:
+        """Every named photo, and the library's best few."""
+        # Each plane costs as much as another reference, and adds less the more references there are.
+        planes = _MOST_PLANES if len(waiting) <= _FEW_VIEWS else _MOST_PLANES - 1
+        load = partial(self._load_view, scale, Corners(luma(self.image.rgb())), planes)
+        found = list(filter(None, in_parallel(load, [c for c in waiting if c.is_named])))
+        waiting, most = [c for c in waiting if not c.is_named], len(found) + LIBRARY_REFERENCES
+        while waiting and (room := most - len(found)):
+            found += filter(None, in_parallel(load, waiting[:room]))
+            del waiting[:room]
+        for candidate in waiting:
+            candidate.unused = Unused.LESSER_VIEW
         return found
 
     def _load_view(
@@ -153,8 +167,8 @@ class Sources:
         reference = Reference(rgb, overlap.homography)
         return candidate, with_planes(reference, corners, overlap.other_seeds, planes)
 
-    def _is_whole(self) -> bool:
-        """Whether originals account for the input. Other views could then only undo its edits."""
-        copies = [original.copy for original in self.originals]
-        explained = np.any([c.edits.inside | ~c.edited for c in copies], axis=0)
-        return float(explained.mean()) > _WHOLE
+
+def _is_whole(copies: list[tuple[Candidate, Copy]]) -> bool:
+    """Whether they account for the input. Other views could then only undo its edits."""
+    explained = np.any([copy.edits.inside | ~copy.edited for _, copy in copies], axis=0)
+    return float(explained.mean()) > _WHOLE

@@ -33,15 +33,20 @@ _UNTONED = 1.0  # levels of change that compression accounts for
 class Look:
     """What was done on purpose to the whole photo, once it was framed."""
 
-    border: Floats
-    """What the copy has beyond the photo's edges: one colour, or else its own (H, W, 3) levels."""
+    surroundings: Floats
+    """What the copy has beyond the photo's edges: a border's colour, or else its own (H, W, 3) levels."""
     toning: Toning | None = None
     vignette: Vignette | None = None
     shading: Shading | None = None
 
     @property
-    def has_plain_border(self) -> bool:
-        return self.border.ndim == 1
+    def is_partial(self) -> bool:
+        """Whether the photo shows only part of the copy's scene."""
+        return self.surroundings.ndim > 1
+
+    @property
+    def is_as_shot(self) -> bool:
+        return not (self.toning or self.vignette or self.shading)
 
     def applied(self, framed: Bytes, framing: Framing) -> Floats:
         large = self.toning.of_photo(framed) if self.toning else framed.astype(np.float32)
@@ -51,8 +56,8 @@ class Look:
             large = self.shading.applied(large)
         size = size_of(large)
         beyond = ~framing.covered(size)
-        border = self.border if self.has_plain_border else resize(self.border, size)[beyond]
-        large[beyond] = border.clip(0, 255)
+        fill = resize(self.surroundings, size)[beyond] if self.is_partial else self.surroundings
+        large[beyond] = fill.clip(0, 255)
         return large
 
 
@@ -71,8 +76,10 @@ class Copy:
     """Whether `framed` has a stretch from padding, which `framing` leaves out."""
 
     @classmethod
-    def fit(cls, small: Floats, photo: Bytes, framing: Framing, *, goes_on: bool = False) -> Self:
-        """`small` is the copy's (H, W, 3) levels. It `goes_on` if it shows more of the scene."""
+    def fit(
+        cls, small: Floats, photo: Bytes, framing: Framing, *, is_partial: bool = False
+    ) -> Self:
+        """`small` is the copy's (H, W, 3) levels. With `is_partial`, its scene goes on beyond the photo."""
         size, at_hand = size_of(small), framing.for_size(size_of(photo)).native_size
         scale = np.clip(min(np.divide(at_hand, size)), 1, _FITTED_SCALE)
         framed = framing.render(photo, scaled(size, scale))
@@ -85,7 +92,7 @@ class Copy:
             clean = resize(look.applied(framed, framing), size, "lanczos")
             return clean, Damage.fit(clean, small, inside)
 
-        look = Look(small if goes_on else _border_colour(small, covered))
+        look = Look(small if is_partial else _border_colour(small, covered))
         clean, damage = predicted(look)
         plain, expected = clean, damage.of_picture(clean)
         vignette = Vignette.fit(expected, small, inside)
@@ -94,7 +101,7 @@ class Copy:
             expected = damage.of_picture(clean * gains)
             for _ in range(2):
                 toning = _refitted(toning, plain, (small - expected) / gains, inside)
-                clean, damage = predicted(look := Look(look.border, toning, vignette))
+                clean, damage = predicted(look := Look(look.surroundings, toning, vignette))
                 expected = damage.of_picture(clean)
         # Shading would pass a blur over the whole picture off as a loss of local contrast.
         if not damage.is_deliberate and (shading := Shading.fit(clean, small, inside)):
@@ -111,7 +118,7 @@ class Copy:
         if self.damage.is_deliberate:
             return np.ones_like(self.edits.inside)
         mask = self.erasure().mask()
-        return mask if self.look.has_plain_border else mask | ~self.edits.inside
+        return mask | ~self.edits.inside if self.look.is_partial else mask
 
     def erasure(self) -> Erasure:
         return self.edits.erasure(self.look.applied(self.framed, self.framing))

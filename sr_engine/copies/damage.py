@@ -14,7 +14,8 @@ from sr_engine.robust import every_nth, robust_fit
 _SIGMAS = (0.5, 0.8, 1.3, 2.2)  # pixels
 # Enlarging three times keeps 0.6 of a wave of ten pixels. A stronger blur is no accident.
 _TESTED_FREQUENCY, _LEAST_KEPT = 0.1, 0.5
-_FINE_FREQUENCY = 0.35  # which any enlargement more than halves
+# A frequency and a gain: what every enlargement falls below, and what no way of shrinking does.
+_ENLARGED, _SOFT = (0.35, 0.5), (0.25, 0.4)
 _CHROMA_SIGMAS = (0.1, 0.8, 1.3, 2.2)
 _WINDOW = (9, 9)
 _TEXTURED = 2.0  # levels of fine detail that compression leaves alone
@@ -53,16 +54,20 @@ class Damage:
     @property
     def is_deliberate(self) -> bool:
         """Whether the whole copy is blurred as if to hide what it shows."""
-        return self._kept(_TESTED_FREQUENCY) < _LEAST_KEPT
+        return self._keeps_less(_TESTED_FREQUENCY, _LEAST_KEPT)
 
     @property
     def may_be_enlargement(self) -> bool:
-        return self._kept(_FINE_FREQUENCY) < _LEAST_KEPT and not self.is_deliberate
+        return self._keeps_less(*_ENLARGED) and not self.is_deliberate
 
-    def _kept(self, frequency: float) -> float:
-        """The filter's gain on a wave of so many cycles a pixel."""
+    @property
+    def is_soft(self) -> bool:
+        return self._keeps_less(*_SOFT)
+
+    def _keeps_less(self, frequency: float, gain: float) -> bool:
+        """Of a wave of so many cycles a pixel."""
         masks = 1 - np.exp(-2 * (np.pi * frequency * np.array(_SIGMAS)) ** 2)
-        return float(1 + self.amounts @ masks)
+        return bool(1 + self.amounts @ masks < gain)
 
     def of_picture(self, clean: Floats) -> Floats:
         grey = luma(clean)

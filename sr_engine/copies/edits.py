@@ -47,14 +47,14 @@ class Edits:
     """The same before any damage."""
     inside: Mask
     """Where the original reaches."""
-    former: FormerJpeg | None
+    former_jpeg: FormerJpeg | None
     """The smaller file that the copy was blown up from."""
 
     @cached_property
     def saved(self) -> Floats:
         """As `theirs`, but compressed as the copy was, where `theirs` has only the blur of that."""
-        if self.former:
-            blown_up = self.former.blown_up(self.clean)
+        if self.former_jpeg:
+            blown_up = self.former_jpeg.blown_up(self.clean)
             return Damage.fit(blown_up, self.ours, self.inside).of_picture(blown_up)
         return saved_like(_with_luma(self.clean, luma(self.theirs)), self.ours)
 

@@ -57,41 +57,46 @@ def recognise(
 
     `full_size` is that of their photo, if `theirs` is a reduction of it.
     """
-    size = size_of(ours)
-    rough = Framing.of(homography, size, size_of(theirs))
-    if not min(rough.native_size) > 1:
+    if (aligned := _aligned(ours, theirs, homography, scrutiny)) is None:
         return None
-    aligned = align(ours, theirs, rough.homography(size), scrutiny.side, is_rough=scrutiny.is_rough)
-    if aligned.comparison is None or aligned.misfit > scrutiny.most_misfit:
-        return None
-    framing = Framing.of(aligned.affine, size, size_of(theirs))
+    framing = Framing.of(aligned.affine, size_of(ours), size_of(theirs))
     found = _as_edited(
         framing.for_size(full_size or framing.photo), aligned, scrutiny, ours, theirs
     )
-    return Recognition(found, aligned.comparison) if found else None
+    return Recognition(found, aligned.comparison) if found and aligned.comparison else None
 
 
 def recognise_other_crop(
     ours: Floats, theirs: Floats, homography: Floats, full_size: Size
 ) -> Framing | None:
     """As `recognise`, for two parts of one photo, of which neither holds the other."""
-    size = size_of(ours)
-    start = Framing.of(homography, size, size_of(theirs)).homography(size)
-    quick = align(ours, theirs, start, QUICK.side, is_rough=True)
-    if quick.misfit > _CLEAR_FIT:
+    quick = _aligned(ours, theirs, homography, QUICK._replace(most_misfit=_CLEAR_FIT))
+    exact = quick and _aligned(ours, theirs, quick.affine, EXACT)
+    if not (exact and exact.comparison) or exact.comparison.has_shifted_part:
         return None
-    exact = align(ours, theirs, quick.affine, EXACT.side, is_rough=False)
-    framing = Framing.of(exact.affine, size, size_of(theirs)).for_size(full_size)
-    framing = _Errors.of(exact, framing, EXACT, size).snapped(framing)
-    return framing if framing.is_upright and exact.misfit < EXACT.most_misfit else None
+    framing = Framing.of(exact.affine, size_of(ours), size_of(theirs)).for_size(full_size)
+    framing = _Uncertainty.of(exact, framing, EXACT, size_of(ours)).snapped(framing)
+    return framing if framing.is_upright else None
 
 
-class _Errors(NamedTuple):
+def _aligned(
+    ours: Floats, theirs: Floats, homography: Floats, scrutiny: Scrutiny
+) -> Alignment | None:
+    size = size_of(ours)
+    rough = Framing.of(homography, size, size_of(theirs))
+    if not min(rough.native_size) > 1:
+        return None
+    aligned = align(ours, theirs, rough.homography(size), scrutiny.side, is_rough=scrutiny.is_rough)
+    return aligned if aligned.comparison and aligned.misfit <= scrutiny.most_misfit else None
+
+
+class _Uncertainty(NamedTuple):
     """How far off an alignment may be, in the photo's pixels."""
 
     pixel: float
     """One that was compared."""
-    standard: float
+    error: float
+    """One standard error."""
     misfit: float
     tolerance: float
 
@@ -99,9 +104,9 @@ class _Errors(NamedTuple):
     def of(cls, aligned: Alignment, framing: Framing, scrutiny: Scrutiny, size: Size) -> Self:
         compared = max(scaled(size, min(scrutiny.side / math.sqrt(math.prod(size)), 1)))
         pixel = max(framing.native_size) / compared
-        standard = aligned.error * compared * pixel
-        tolerance = min(scrutiny.least_error * pixel + _STANDARD_ERRORS * standard, pixel)
-        return cls(pixel, standard, aligned.misfit * pixel, tolerance)
+        error = aligned.error * compared * pixel
+        tolerance = min(scrutiny.least_error * pixel + _STANDARD_ERRORS * error, pixel)
+        return cls(pixel, error, aligned.misfit * pixel, tolerance)
 
     def snapped(self, framing: Framing) -> Framing:
         # Heavy damage errs in whole blocks, which the standard error does not allow for.
@@ -113,7 +118,9 @@ def _as_edited(
 ) -> Framing | None:
     """The nearest framing that an editor would give, or None if it takes a move of the camera."""
     size = size_of(ours)
-    pixel, error, misfit, tolerance = errors = _Errors.of(aligned, framing, scrutiny, size)
+    pixel, error, misfit, tolerance = uncertainty = _Uncertainty.of(
+        aligned, framing, scrutiny, size
+    )
     if not scrutiny.is_rough:
         if whole := framing.before_point_sampling(size, tolerance):
             return whole
@@ -121,7 +128,7 @@ def _as_edited(
             framing, _LEAST_SHAKE * pixel + _SHAKE_ERRORS * error + _SHAKE_SLACK * misfit
         ):
             return None
-    framing = errors.snapped(framing)
+    framing = uncertainty.snapped(framing)
     if not framing.is_possible(size) or _is_next_frame(framing):
         return None
     overshoot = max(tolerance, scrutiny.least_overshoot * pixel)

@@ -68,13 +68,13 @@ def _distinct_pairs(distances: Floats) -> Ints:
     count = distances.shape[1]
     nearest = np.zeros(count, np.int32)
     first, second = np.full(count, np.inf, np.float32), np.full(count, np.inf, np.float32)
-    # The bits of positive floats sort as integers, whose comparisons vectorise and are ten times as quick.
+    # Distances are exact and never negative, so their bits sort as integers, whose comparisons vectorise.
     least, next_least = first.view(np.int32), second.view(np.int32)
     for j in range(len(distances)):
         row, number = distances[j].view(np.int32), np.int32(j)
         for i in range(count):
             new, old = row[i], least[i]
-            nearest[i] = max(nearest[i], number if new < old else np.int32(0))
+            nearest[i] = max(nearest[i], number if new < old else np.int32(0))  # numbers only grow
             least[i], next_least[i] = min(new, old), min(next_least[i], max(new, old))
     is_distinct = (first < _LOWE_RATIO**2 * second) & (first < _FURTHEST**2)
     return _one_to_one(np.where(is_distinct, nearest, -1), distances)

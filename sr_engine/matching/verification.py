@@ -22,7 +22,6 @@ _QUERY_SIDE, _QUERY_KEYPOINTS = 200, 600
 _FEW_KEYPOINTS = 120
 # By which a copy's keypoints may seem to make one side nearer than the other.
 _MOST_PERSPECTIVE = 0.04
-_CROP_PERSPECTIVE = 0.2  # the same for two crops, whose keypoints may share only a corner
 _WORKING_SIDE, _COMPARED_SIDE = 400, 128
 _WINDOW = (9, 9)
 _FAINT = 1.5  # levels of band-passed contrast under which a window proves nothing
@@ -51,13 +50,6 @@ class Overlap:
     def is_plain_view(self) -> bool:
         """Whether it agrees too widely for the query to be a mirrored copy of something symmetrical."""
         return not self.same_photo and self.area > _PLAIN_VIEW
-
-    @property
-    def may_be_other_crop(self) -> bool:
-        """Whether it is a view with no perspective to speak of, as another part of one photo is."""
-        return not self.same_photo and bool(
-            np.abs(self.homography[2, :2]).max() < _CROP_PERSPECTIVE
-        )
 
 
 def query_sift(grey: Floats, fineness: float = 2) -> Sift:

@@ -71,7 +71,7 @@ class Invention:
     def enlarge(self, small: Floats, size: Size, *, lossy: bool = False) -> Floats:
         """(H, W, 3) levels at `size`, with plausible detail everywhere."""
         if not self.detail:
-            return prior(small, size, lossy=lossy, quadruple=self.quadruple)
+            return self._prior(small, size, lossy)
         if self.upscaler or whole_scale(size_of(small), size) > SCALE:
             base, plausible = self.layers(small, whole_size(size_of(small), size), lossy=lossy)
             base += plausible
@@ -89,14 +89,18 @@ class Invention:
         made = self._make_layers(small, whole_size(size_of(small), size), lossy)
         return Layered(*(fitted(part, size) for part in made))
 
+    def _prior(self, small: Floats, size: Size, lossy: bool) -> Floats:
+        return prior(small, size, lossy=lossy, quadruple=self.quadruple)
+
     def _make_layers(self, small: Floats, size: Size, lossy: bool) -> Layered:
-        if self.detail and not self.upscaler:
-            base, layer = self._from_head(small, size, lossy)
-        else:
-            base = prior(small, size, lossy=lossy, quadruple=self.quadruple)
-            if not (self.detail and self.upscaler):
-                return Layered(base, np.broadcast_to(np.float32(0), base.shape))
+        if not self.detail:
+            base = self._prior(small, size, lossy)
+            return Layered(base, np.broadcast_to(np.float32(0), base.shape))
+        if self.upscaler:
+            base = self._prior(small, size, lossy)
             layer = _upscalers_layer(self.upscaler, small, base)
+        else:
+            base, layer = self._from_head(small, size, lossy)
         layer *= self.strength
         return Layered(base, layer)
 
@@ -109,8 +113,8 @@ class Invention:
             crisp -= base
             layer += crisp
             return Layered(base, _off_flat_parts(layer, small))
-        quadruple = partial(self._quadrupled_layers, small, lossy=lossy)
-        return Layered(*by_tiles(size_of(small), size, quadruple, _MARGIN))
+        of_window = partial(self._quadrupled_layers, small, lossy=lossy)
+        return Layered(*by_tiles(size_of(small), size, of_window, _MARGIN))
 
     def _quadrupled_layers(self, small: Floats, window: Window, *, lossy: bool) -> Layered:
         base, features = self.quadruple(small[window], lossy)

@@ -277,3 +277,12 @@ def test_a_face_stays_hidden_in_a_copy_that_was_blown_up(hiding, tmp_path):
     ours, theirs = (one.image.rgb()[there] for one in (result, alone))
     assert result.notes.true_share > 0.9
     assert abs(showing(ours, theirs, luma(np.float32(face)), 4)) < 0.03
+
+
+def test_a_light_blur_over_all_that_another_crop_shares_is_not_undone(tmp_path):
+    sharp, there = COFFEE.crop((0, 0, 480, 320)), np.s_[60:, 160:]
+    truth = sharp.copy()
+    truth.paste(sharp.filter(ImageFilter.GaussianBlur(5)).crop((140, 0, 480, 320)), (140, 0))
+    result = restored(data := web_copy(truth), COFFEE.crop((151, 50, 600, 400)), tmp_path)
+    ours, theirs = (one.image.rgb()[there] for one in (result, api.enlarge(decode(data))))
+    assert abs(showing(ours, theirs, luma(np.float32(sharp)[there]), 4)) < 0.03

@@ -183,3 +183,30 @@ def test_what_a_poor_webp_smooths_does_not_pass_for_hidden(name, tmp_path):
     truth = opened(name).crop((0, 0, 448, 300))
     enlarged = restored(web_copy(truth, kind="WEBP", quality=40), truth, tmp_path)
     assert decibels(enlarged.image.rgb(), truth) > 42
+
+
+@pytest.mark.parametrize("box", [(0, 0, 600, 400), (151, 50, 600, 400)])
+@pytest.mark.parametrize("kind", ["sepia", "monochrome"])
+def test_a_toned_photo_is_a_view_of_a_picture_in_colour_and_leaves_it_its_colours(
+    kind, box, tmp_path
+):
+    data = web_copy(truth := COFFEE.crop((0, 0, 480, 320)))
+    enlarged = restored(data, EDITS[kind](COFFEE.crop(box)), tmp_path)
+    assert enlarged.notes.match.kind == "view"
+    assert decibels(enlarged.image.rgb(), truth) > decibels(
+        api.enlarge(decode(data)).image.rgb(), truth
+    )
+
+
+@pytest.mark.parametrize("scale", [4, "best"])
+def test_a_small_crop_does_not_shut_out_a_sharp_one(scale, tmp_path):
+    truth, paths = COFFEE.crop((0, 0, 480, 320)), (tmp_path / "small.png", tmp_path / "sharp.png")
+    COFFEE.crop((24, 24, 600, 400)).resize((302, 197), LANCZOS).save(paths[0])
+    COFFEE.crop((151, 50, 600, 400)).save(paths[1])
+    references = list(map(api.NamedPhoto.read, paths))
+    enlarged = api.enlarge(
+        decode(web_copy(truth)), api.Settings(scale=scale), references=references
+    )
+    result = enlarged.image.rgb()
+    assert result.shape[1] == pytest.approx(480, abs=3) and len(enlarged.notes.sources) == 2
+    assert decibels(result, truth.resize(result.shape[1::-1], LANCZOS), np.s_[70:, 170:]) > 40

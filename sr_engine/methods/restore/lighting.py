@@ -9,12 +9,12 @@ import numpy as np
 
 from sr_engine.arrays import Bytes, Floats, Mask, to_bytes
 from sr_engine.imaging.colour import luma
+from sr_engine.imaging.tint import tint_of
 from sr_engine.robust import every_nth, robust_fit, robust_weights
 
 _FITTED = 1200  # spots; the law has only ten terms a channel
 _LEAST_SCATTER = 1.0  # levels
 _FADED = 0.5  # of the reference's colourfulness; compression alone leaves more
-_TINT_DEGREE = 3
 _LEAST_OVERLAP = 60  # pixels, with fewer of which colourfulness cannot be judged
 _OUTLIER_WIDTH = 4  # times the median squared miss
 
@@ -56,8 +56,8 @@ def as_colourful(rgb: Bytes, gain: float, theirs: Floats, ours: Floats, inside: 
     """
     if inside.sum() < _LEAST_OVERLAP:
         return rgb
-    (our_tint, our_rest), (their_tint, their_rest) = (_tint(x[inside]) for x in (ours, theirs))
-    kept = our_rest / (their_rest + _LEAST_SCATTER)
+    (our_tint, our_rest), (their_tint, their_rest) = (tint_of(x[inside]) for x in (ours, theirs))
+    kept = float(our_rest.std()) / (float(their_rest.std()) + _LEAST_SCATTER)
     if kept > _FADED:
         return rgb
     levels = np.arange(256)
@@ -67,15 +67,3 @@ def as_colourful(rgb: Bytes, gain: float, theirs: Floats, ours: Floats, inside: 
     table = ((1 - kept) * levels[:, None] + tint / gain).astype(np.float32)
     grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     return to_bytes(cv2.LUT(grey, table[None]) + np.float32(kept) * rgb)
-
-
-def _tint(colours: Floats) -> tuple[Floats, float]:
-    """Polynomials that give the chroma of (N, 3) colours from their luma, and the RMS of the rest."""
-    colours = every_nth(colours, _FITTED)
-    grey = luma(colours[None])[0]
-    powers, chroma = (
-        np.vander(grey / 255, _TINT_DEGREE + 1, increasing=True),
-        colours - grey[:, None],
-    )
-    tint = np.linalg.lstsq(powers, chroma, rcond=1e-3)[0]
-    return tint, float((chroma - powers @ tint).std())
