@@ -70,6 +70,9 @@ class Edits:
         """
         shrinking = Shrinking.of(large, self.clean, luma(self.ours))
         grey = shrinking.like(luma(self.ours), luma(self.theirs), _eroded(self.inside))
+        if self.former_jpeg:
+            # Its errors are repeated only in part, so the best prediction lies halfway to them.
+            grey = (grey + luma(self.saved)) / 2
         exact = replace(self, theirs=_with_luma(self.theirs, grey))
         return exact._erasure(shrinking, _strength(large, self.clean))
 
