@@ -23,7 +23,7 @@ _SIDES = 88, 150  # of a copy
 _HIDDEN_SHARE, _UNTOUCHED_SHARE = 0.55, 0.15  # of the things, and of the scenes
 _PASTED_SHARE = 0.65  # of the things; the rest are whatever the scene has there
 _SIGN_SHARE = 0.35
-_BLOWN_UP_SHARE, _ZOOMS = 0.25, (1.1, 2.6)
+_BLOWN_UP_SHARE, _ZOOMS = 0.12, (1.1, 2.6)
 _HEIGHTS, _LARGE_HEIGHTS, _LARGE_SHARE = (2, 11), (11, 30), 0.06  # pixels of the copy
 _SIGMAS, _BLOCKS = (0.55, 3), (1.1, 6)  # pixels of the copy
 _QUALITIES = 25, 75, 98  # the least, the likeliest and the most
@@ -64,10 +64,10 @@ class HidingMaker:
         )
         extent = (size * scale).astype(int)
         corner = self.rng.integers(np.subtract(original.size, extent) + 1)
+        # A copy that was blown up from a smaller one hid its secrets at that size.
         zoom = self.rng.uniform(*_ZOOMS) if self.rng.random() < _BLOWN_UP_SHARE else 1
         part = np.asarray(original.crop(np.r_[corner, corner + extent].tolist()))
-        # Secrets may have been hidden to suit the smaller file that a copy was blown up from.
-        scene = self.furnished(part, scale * zoom ** int(self.rng.integers(2)))
+        scene = self.furnished(part, scale * zoom)
         original.paste(Image.fromarray(scene.unedited), tuple(corner))
         small = shrink(self._toned(Image.fromarray(scene.edited)), tuple(size), self.rng)
         if zoom > 1:
@@ -168,7 +168,7 @@ class HidingMaker:
 
     def _blown_up(self, copy: Image.Image, zoom: float) -> Image.Image:
         smaller = shrink(copy, (int(copy.width / zoom), int(copy.height / zoom)), self.rng)
-        if self.rng.random() < 0.8:
+        if self.rng.random() < 0.6:
             smaller = self._compressed(smaller)
         kernels = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS
         return smaller.resize(copy.size, kernels[self.rng.integers(len(kernels))])
