@@ -31,6 +31,7 @@ _TURN = 1.5  # degrees
 _CELL = 180  # pixels across, of which each thing has its own
 _HEIGHTS = {"face": (4, 6, 8, 12), "plate": (2, 3, 4, 6), "object": (4, 6, 12, 24)}  # input pixels
 _FILES = ("JPEG", 40), ("JPEG", 60), ("JPEG", 75), ("JPEG", 85), ("WEBP", 75), ("PNG", 0)
+_FORMER_QUALITY = 75
 _FILTERS = PIL.Image.Resampling.LANCZOS, PIL.Image.Resampling.BICUBIC, PIL.Image.Resampling.BOX
 _FACES, _SKIN = 100, (250, 205, 180)
 _RIM, _CONTRAST = 4, 60  # pixels of a plate that stay in view, and levels of an object's pattern
@@ -43,13 +44,16 @@ class Thing(NamedTuple):
     box: tuple[int, int, int, int]
 
 
-def main(photos: Path, *, count: int = 200, seed: int = 0) -> None:
-    """Each of `count` JPEG photos gets one thing of each kind."""
+def main(photos: Path, *, count: int = 200, seed: int = 0, blown_up: bool = False) -> None:
+    """Each of `count` JPEG photos gets one thing of each kind.
+
+    With `blown_up`, each input has been through a JPEG of half its size.
+    """
     limit_library_threads()
     rng, rows = np.random.default_rng(seed), defaultdict(list)
     large = [path for path in sorted(photos.glob("*.jpg")) if _is_large(path)]
     for path in rng.choice(np.array(large), count, replace=False):
-        for source, thing, strength in _trial(PIL.Image.open(path).convert("RGB"), rng):
+        for source, thing, strength in _trial(PIL.Image.open(path).convert("RGB"), rng, blown_up):
             rows[source, thing.kind, thing.height].append(strength)
     limits = " | ".join(f"Over {limit:.0%}" for limit in _LIMITS)
     print(f"| Reference | Thing | Height | Cases | {limits} |\n|---|---|---|---|---|---|---|")
@@ -62,7 +66,9 @@ def _is_large(path: Path) -> bool:
     return bool(np.greater_equal(PIL.Image.open(path).size, np.add(_FRAME, _SHIFT)).all())
 
 
-def _trial(original: Photo, rng: np.random.Generator) -> Iterator[tuple[str, Thing, float]]:
+def _trial(
+    original: Photo, rng: np.random.Generator, blown_up: bool
+) -> Iterator[tuple[str, Thing, float]]:
     edited = original.copy()
     things = [
         _place(kind, _SHIFT + _CELL * cell, original, edited, rng)
@@ -70,6 +76,9 @@ def _trial(original: Photo, rng: np.random.Generator) -> Iterator[tuple[str, Thi
     ]
     (kind, quality), size = _FILES[rng.integers(len(_FILES))], np.floor_divide(_FRAME, _SCALE)
     small = edited.crop((0, 0, *_FRAME)).resize(size.tolist(), int(rng.choice(_FILTERS)))
+    if blown_up:
+        small.reduce(2).save(former := io.BytesIO(), "JPEG", quality=_FORMER_QUALITY)
+        small = PIL.Image.open(former).resize(small.size, PIL.Image.Resampling.BILINEAR)
     small.save(file := io.BytesIO(), kind, quality=quality)
     alone = luma(api.enlarge(decode(file.getvalue())).image.rgb())
     pattern = metrics.fine_detail(luma(np.asarray(original))[: _FRAME[1], : _FRAME[0]], _SCALE)
