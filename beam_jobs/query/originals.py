@@ -16,7 +16,7 @@ from sr_engine.copies.movement import differs_plainly
 from sr_engine.copies.recognition import EXACT, Recognition, recognise
 from sr_engine.imaging.colour import luma
 from sr_engine.imaging.image import Image, Samples
-from sr_engine.imaging.resample import scaled
+from sr_engine.imaging.resample import blur, scaled
 from sr_engine.imaging.tint import tint_of
 from sr_engine.matching.verification import Overlap
 from sr_engine.methods.restore.selection import is_sharper
@@ -29,6 +29,8 @@ _SAME_SIZE = 0.03
 _CLEARLY_LARGER = 1.3
 _OWN_TONES = 0.03  # the worth of needing no change of tone, against the logarithm of the zoom
 _LIKE_FILES = 1.15  # times as long as each other, at most
+_SPARSE = 4  # pixels between those whose colours are looked at
+_DITHER_SIGMA = 1.5  # pixels; finer colours may be a palette's
 _SURE_LEAD = 4.5  # standard errors
 SPARE_RESOLUTION = 2  # decoding a JPEG at a fraction of its size is quick, but softens it
 
@@ -179,9 +181,12 @@ def _fit(image: Image, small: Floats, candidate: Candidate, scale: float) -> Ori
 
 def _lacks_its_colours(original: Original) -> bool:
     """A picture in colour was not made from one in sepia or in black and white."""
-    if not tint_of(original.rgb.reshape(-1, 3)).is_monotone:
+    framing = original.candidate.framing.for_size(size_of(original.rgb))
+    left, top, right, bottom = framing.box
+    shown = original.rgb[top:bottom:_SPARSE, left:right:_SPARSE].reshape(-1, 3)
+    if not (len(shown) and tint_of(shown).is_monotone):
         return False
-    shared = original.small[original.candidate.framing.covered(size_of(original.small))]
+    shared = blur(original.small, _DITHER_SIGMA)[framing.covered(size_of(original.small))]
     return len(shared) > 0 and tint_of(shared).is_coloured
 
 

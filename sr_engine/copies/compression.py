@@ -13,6 +13,7 @@ from sr_engine.imaging.colour import luma
 
 _QUALITIES = (20, 30, 40, 50, 60, 65, 70, 75, 80, 85, 90, 95, 100)
 _WEBP_QUALITIES = (20, 35, 50, 65, 75, 85)
+_LONGEST_WEBP = 16_383  # pixels
 _FEW_GREYS = 64  # any grey picture has at most 256 colours, so only fewer than this are a palette
 _TRIED_SIDE, _BLOCK = 192, 16
 _EDIT = 24  # levels of miss that are more likely an edit's than compression's
@@ -59,7 +60,8 @@ def _compression(clean: Floats, copy: Floats) -> Callable[[Bytes], Bytes]:
         return distance(saved, ours) + abs(distance(saved, theirs) - distance(ours, theirs))
 
     jpeg = min((partial(as_jpeg, quality=n) for n in _QUALITIES), key=unlikeness)
-    if unlikeness(jpeg) < distance(ours, theirs):  # it explains the errors, and WebP is slow to try
+    # WebP is slow, so it is tried only if JPEG does not explain the errors.
+    if unlikeness(jpeg) < distance(ours, theirs) or max(copy.shape) > _LONGEST_WEBP:
         return jpeg
     return min(jpeg, *(partial(_as_webp, quality=n) for n in _WEBP_QUALITIES), key=unlikeness)
 

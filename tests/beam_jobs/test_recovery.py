@@ -210,3 +210,15 @@ def test_a_small_crop_does_not_shut_out_a_sharp_one(scale, tmp_path):
     result = enlarged.image.rgb()
     assert result.shape[1] == pytest.approx(480, abs=3) and len(enlarged.notes.sources) == 2
     assert decibels(result, truth.resize(result.shape[1::-1], LANCZOS), np.s_[70:, 170:]) > 40
+
+
+def test_a_colourful_part_of_a_grey_photo_is_still_its_copy(tmp_path):
+    photo = EDITS["monochrome"](COFFEE)
+    photo.paste(truth := opened("astronaut.png").resize((192, 192), LANCZOS), (203, 101))
+    assert restored(web_copy(truth, 2), photo, tmp_path).notes.match.kind == "original"
+
+
+def test_dither_in_colours_does_not_make_a_sepia_copy_a_view(tmp_path):
+    photo = EDITS["sepia"](COFFEE)
+    data = web_copy(photo, damage=lambda small: small.convert("P"))
+    assert restored(data, photo, tmp_path).notes.match.kind == "original"
