@@ -214,7 +214,7 @@ def test_a_small_crop_does_not_shut_out_a_sharp_one(scale, tmp_path):
 
 def test_a_colourful_part_of_a_grey_photo_is_still_its_copy(tmp_path):
     photo = EDITS["monochrome"](COFFEE)
-    photo.paste(truth := opened("astronaut.png").resize((192, 192), LANCZOS), (203, 101))
+    photo.paste(truth := opened("astronaut.png").resize((96, 96), LANCZOS), (203, 101))
     assert restored(web_copy(truth, 2), photo, tmp_path).notes.match.kind == "original"
 
 
